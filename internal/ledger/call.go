@@ -1,0 +1,96 @@
+package ledger
+
+import (
+	"time"
+
+	"waybill/internal/fault"
+)
+
+// A CallState is how far a call got.
+type CallState string
+
+// The states of a call. docs/guarantees.md draws them.
+const (
+	AwaitingApproval CallState = "awaiting_approval"
+	Queued           CallState = "queued"
+	Sent             CallState = "sent"
+	InputRequired    CallState = "input_required"
+	Answered         CallState = "answered"  // a result or a JSON-RPC error came back
+	Unknown          CallState = "unknown"   // it may have run
+	Cancelled        CallState = "cancelled" // Sends says whether it may have run
+	Denied           CallState = "denied"
+	Failed           CallState = "failed" // it provably never ran
+)
+
+// OpenStates are the states of a call that has not ended.
+var OpenStates = []CallState{AwaitingApproval, Queued, Sent, InputRequired}
+
+// Ended reports whether s is final, but for a late answer.
+func (s CallState) Ended() bool {
+	return s != AwaitingApproval && s != Queued && s != Sent && s != InputRequired
+}
+
+// A Call is the sum of a call's events, without their payloads.
+type Call struct {
+	ID           string `json:"id"`
+	Conversation string `json:"conversation,omitempty"`
+	// Seq is the call's first event in its stream.
+	Seq     Seq          `json:"seq"`
+	Door    Door         `json:"door"`
+	Client  string       `json:"client,omitempty"`
+	Server  string       `json:"server"`
+	Tool    string       `json:"tool"`
+	State   CallState    `json:"state"`
+	Fault   *fault.Fault `json:"fault,omitzero"`
+	IsError bool         `json:"isError,omitzero"`
+	// Repeatable is what was known of the tool when the call was last sent.
+	Repeatable bool `json:"repeatable,omitzero"`
+	// Sends counts the times that the call may have reached its server.
+	Sends       int       `json:"sends"`
+	ReceivedAt  time.Time `json:"receivedAt"`
+	SentAt      time.Time `json:"sentAt,omitzero"`
+	EndedAt     time.Time `json:"endedAt,omitzero"`
+	DeliveredAt time.Time `json:"deliveredAt,omitzero"`
+}
+
+// Stream is the id of the stream that holds the call's events.
+func (c *Call) Stream() string {
+	if c.Conversation != "" {
+		return c.Conversation
+	}
+	return c.ID
+}
+
+// Apply adds one of the call's events, from the named stream.
+func (c *Call) Apply(stream string, e Event) {
+	switch b := e.Body.(type) {
+	case *CallReceived:
+		*c = Call{ID: e.Call, Seq: e.Seq, Door: b.Door, Client: b.Client, Server: b.Server, Tool: b.Tool, State: b.State, ReceivedAt: e.At}
+		if stream != e.Call {
+			c.Conversation = stream
+		}
+	case *CallApproved:
+		c.State = Queued
+	case *CallSent:
+		c.State, c.Repeatable, c.SentAt = Sent, b.Repeatable, e.At
+		c.Sends++
+	case *CallRequeued:
+		c.State = Queued
+		if !b.MayHaveRun {
+			c.Sends--
+		}
+	case *InputRequested:
+		c.State = InputRequired
+	case *InputGiven:
+		c.State = Sent
+	case *CallAnswered:
+		// A late answer settles a doubt, but does not undo a cancellation.
+		if c.State != Cancelled {
+			c.State, c.Fault, c.IsError, c.EndedAt = Answered, nil, b.IsError, e.At
+		}
+	case *CallEnded:
+		c.State, c.Fault, c.EndedAt = b.State, b.Fault, e.At
+	case *CallDelivered:
+		c.DeliveredAt = e.At
+	}
+}

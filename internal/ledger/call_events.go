@@ -1,0 +1,96 @@
+package ledger
+
+import "waybill/internal/fault"
+
+// A Door is a way into Waybill.
+type Door string
+
+// The doors through which conversations and calls arrive.
+const (
+	DoorChat      Door = "chat"      // Waybill's own conversations
+	DoorGateway   Door = "gateway"   // an MCP client
+	DoorConnector Door = "connector" // the Messages API
+	DoorManual    Door = "manual"    // a person trying a tool or running a call again
+)
+
+// CallReceived opens a call. Its payload is the arguments.
+type CallReceived struct {
+	Door   Door   `json:"door"`
+	Server string `json:"server"`
+	Tool   string `json:"tool"`
+	// Client names the MCP client that made a gateway call.
+	Client string `json:"client,omitempty"`
+	// State is AwaitingApproval or Queued.
+	State CallState `json:"state"`
+}
+
+// CallApproved lets a call that awaited approval go on.
+type CallApproved struct {
+	Always bool `json:"always,omitzero"`
+}
+
+// CallSent is committed just before the first byte leaves for the server.
+type CallSent struct {
+	// Repeatable says that the tool is read-only or idempotent.
+	Repeatable bool `json:"repeatable,omitzero"`
+}
+
+// CallProgressed is a server's progress notification.
+type CallProgressed struct {
+	Progress float64 `json:"progress"`
+	Total    float64 `json:"total,omitzero"`
+	Message  string  `json:"message,omitempty"`
+}
+
+// CallRequeued takes back a CallSent: the call will be sent again, because it is
+// repeatable or because the server refused it before running it.
+type CallRequeued struct {
+	Fault *fault.Fault `json:"fault"`
+	// MayHaveRun is false if the server provably did not run the call.
+	MayHaveRun bool `json:"mayHaveRun,omitzero"`
+}
+
+// InputRequested is a question from the server that holds up a call. Its payload
+// is the params of the server's request.
+type InputRequested struct {
+	// Key tells apart the questions of one call.
+	Key string `json:"key"`
+	// Method is the MCP method, such as "elicitation/create".
+	Method string `json:"method"`
+}
+
+// InputGiven answers the question with that key. Its payload is the MCP result.
+type InputGiven struct {
+	Key string `json:"key"`
+}
+
+// CallAnswered holds the server's reply. Its payload is the result or, if
+// RPCError is set, the JSON-RPC error object.
+type CallAnswered struct {
+	RPCError bool `json:"rpcError,omitzero"`
+	// IsError is set for a JSON-RPC error and for a result with isError.
+	IsError bool `json:"isError,omitzero"`
+	// Late marks a reply that came after the call had ended.
+	Late bool `json:"late,omitzero"`
+}
+
+// CallEnded ends a call that has no answer.
+type CallEnded struct {
+	// State is Denied, Failed, Unknown or Cancelled.
+	State CallState    `json:"state"`
+	Fault *fault.Fault `json:"fault"`
+}
+
+// CallDelivered records that a call's outcome reached its caller.
+type CallDelivered struct{}
+
+func (*CallReceived) Type() string   { return "call_received" }
+func (*CallApproved) Type() string   { return "call_approved" }
+func (*CallSent) Type() string       { return "call_sent" }
+func (*CallProgressed) Type() string { return "call_progressed" }
+func (*CallRequeued) Type() string   { return "call_requeued" }
+func (*InputRequested) Type() string { return "input_requested" }
+func (*InputGiven) Type() string     { return "input_given" }
+func (*CallAnswered) Type() string   { return "call_answered" }
+func (*CallEnded) Type() string      { return "call_ended" }
+func (*CallDelivered) Type() string  { return "call_delivered" }

@@ -1,0 +1,112 @@
+package ledger
+
+import (
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// An Event is one committed fact. It never changes.
+type Event struct {
+	Seq Seq
+	At  time.Time
+	// Call is the id of the call that the event is about, if any.
+	Call string
+	Body Body
+	// Payload is JSON that belongs to someone else, such as a tool's arguments or
+	// a model's message. It is stored byte for byte and never decoded here.
+	Payload jsontext.Value
+}
+
+// A Body says what happened. Each one is a pointer to a struct listed in Bodies.
+type Body interface {
+	// Type is the body's name in storage and in the API.
+	Type() string
+}
+
+// Bodies holds an empty body of every type.
+var Bodies = []Body{
+	&ConversationCreated{}, &ConversationUpdated{}, &MessageReceived{}, &NoticeAdded{}, &Branched{},
+	&TurnStarted{}, &TurnClaimed{}, &StopRequested{}, &TurnEnded{}, &ToolsOffered{}, &Compacted{},
+	&StepStarted{}, &TextStreamed{}, &StepSuperseded{}, &StepFinished{},
+	&CallReceived{}, &CallApproved{}, &CallSent{}, &CallProgressed{}, &CallRequeued{},
+	&InputRequested{}, &InputGiven{}, &CallAnswered{}, &CallEnded{}, &CallDelivered{},
+}
+
+var bodyTypes = func() map[string]reflect.Type {
+	types := make(map[string]reflect.Type, len(Bodies))
+	for _, b := range Bodies {
+		types[b.Type()] = reflect.TypeOf(b).Elem()
+	}
+	return types
+}()
+
+// Lenient makes JSON accept what peers really send: text that is not UTF-8, half
+// a surrogate pair, a name given twice. None of it may stop a record being kept.
+var Lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// DecodeBody returns the body of the named type that data describes.
+func DecodeBody(name string, data []byte) (Body, error) {
+	t, ok := bodyTypes[name]
+	if !ok {
+		return nil, fmt.Errorf("event type %q is unknown to this version of Waybill", name)
+	}
+	body, _ := reflect.TypeAssert[Body](reflect.New(t))
+	if err := json.Unmarshal(data, body, Lenient); err != nil {
+		return nil, fmt.Errorf("decode %s event: %w", name, err)
+	}
+	return body, nil
+}
+
+// Durable reports whether e must be on disk before anything follows from it:
+// losing it to a power cut would lose a person's words or repeat a write.
+func (e Event) Durable() bool {
+	switch b := e.Body.(type) {
+	case *MessageReceived, *CallApproved, *InputGiven, *StopRequested, *TurnEnded:
+		return true
+	case *CallSent:
+		return !b.Repeatable
+	case *CallEnded:
+		return b.State == Denied
+	}
+	return false
+}
+
+// NewWork reports whether e begins something, rather than accounts for what is
+// under way. A store that is short of space refuses new work first.
+func (e Event) NewWork() bool {
+	switch e.Body.(type) {
+	case *ConversationCreated, *MessageReceived, *StepStarted, *CallReceived, *CallSent:
+		return true
+	}
+	return false
+}
+
+// eventJSON is an event as the API and exports show it.
+type eventJSON[B any] struct {
+	Seq     Seq            `json:"seq"`
+	At      time.Time      `json:"at"`
+	Type    string         `json:"type"`
+	Call    string         `json:"call,omitempty"`
+	Body    B              `json:"body"`
+	Payload jsontext.Value `json:"payload,omitzero"`
+}
+
+// MarshalJSONTo writes {"seq", "at", "type", "call", "body", "payload"}.
+func (e Event) MarshalJSONTo(enc *jsontext.Encoder) error {
+	return json.MarshalEncode(enc, eventJSON[Body]{e.Seq, e.At.UTC(), e.Body.Type(), e.Call, e.Body, e.Payload})
+}
+
+// UnmarshalJSONFrom reads what MarshalJSONTo writes.
+func (e *Event) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	var j eventJSON[jsontext.Value]
+	if err := json.UnmarshalDecode(dec, &j); err != nil {
+		return err
+	}
+	body, err := DecodeBody(j.Type, j.Body)
+	*e = Event{j.Seq, j.At, j.Call, body, j.Payload}
+	return err
+}

@@ -1,0 +1,119 @@
+// Package ledger defines Waybill's record: an append-only log of streams, and
+// the indexes derived from it. A conversation is a stream that also holds the
+// events of its calls; a call made outside a conversation is a stream of its own.
+package ledger
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"waybill/internal/fault"
+)
+
+// Seq numbers the events of one stream, from 1 and without gaps.
+type Seq int64
+
+// ErrConflict reports that another writer extended the stream first.
+var ErrConflict = errors.New("the stream has newer events")
+
+// Codes of the faults that a store returns.
+const (
+	CodeNotFound = "not-found"
+	CodeDiskFull = "disk-full"
+)
+
+// NotFound is the fault for an id that names nothing.
+func NotFound(what, id string) *fault.Fault {
+	return fault.New(fault.User, CodeNotFound, "there is no %s %q", what, id)
+}
+
+// A Log holds streams. All its methods are safe for concurrent use.
+type Log interface {
+	// Append commits all of events or none, and sets their Seq. It returns
+	// ErrConflict unless last is the stream's newest Seq (0 for a new stream), so
+	// two writers can never extend the same history. A commit survives the death
+	// of the process at once and a power cut within 100 ms; if an event is
+	// Durable, Append waits for the disk. The log keeps the events' bodies and
+	// payloads, so the caller must not change them afterwards.
+	Append(ctx context.Context, stream string, last Seq, events ...Event) error
+	// Since yields the events after seq, in order. A stream that does not exist
+	// has none.
+	Since(ctx context.Context, stream string, seq Seq) iter.Seq2[Event, error]
+	// Watch signals after each commit to stream, until stop is called. Signals
+	// coalesce and carry nothing: the reader goes on from its own Seq.
+	Watch(stream string) (changed <-chan struct{}, stop func())
+	// WatchAll collects which conversations and calls change.
+	WatchAll() *Changes
+}
+
+// An Index answers questions that span streams. It reflects every commit made
+// before the question was asked.
+type Index interface {
+	// Calls returns the calls that match, newest first.
+	Calls(ctx context.Context, filter CallFilter) ([]Call, error)
+	// Conversations returns the conversations that match, last active first.
+	Conversations(ctx context.Context, filter ConversationFilter) ([]Conversation, error)
+	// Search finds messages that hold every word of query, best first. The last
+	// word may be incomplete. The query is plain text, never syntax.
+	Search(ctx context.Context, query string, limit int) ([]Match, error)
+}
+
+// Values holds what must outlive the process but has no history, such as cached
+// catalogs, sessions and standing approvals. Writes are on disk when they return.
+type Values interface {
+	// Value returns nil if there is none.
+	Value(ctx context.Context, kind, key string) ([]byte, error)
+	// Values returns every value of a kind, by key.
+	Values(ctx context.Context, kind string) (map[string][]byte, error)
+	// SetValue removes the value if it is nil.
+	SetValue(ctx context.Context, kind, key string, value []byte) error
+}
+
+// A Store is a ledger on some database. Package storetest checks one.
+type Store interface {
+	Log
+	Index
+	Values
+	// Erase removes a stream and all that was derived from it. A writer that
+	// still holds the stream gets a not-found fault.
+	Erase(ctx context.Context, stream string) error
+	Close() error
+}
+
+// CallFilter selects calls. Zero fields select everything.
+type CallFilter struct {
+	IDs          []string
+	Conversation string
+	Door         Door
+	Server       string
+	Tool         string
+	States       []CallState
+	// Undelivered keeps only calls whose outcome has not reached their caller.
+	Undelivered bool
+	// Since keeps only calls received at or after this time.
+	Since time.Time
+	// Before keeps only calls older than the call with this id, for paging.
+	Before string
+	Limit  int
+}
+
+// ConversationFilter selects conversations. Zero fields select everything.
+type ConversationFilter struct {
+	IDs      []string
+	Statuses []Status
+	Archived *bool
+	// Before keeps only conversations last active before this time, for paging.
+	Before time.Time
+	Limit  int
+}
+
+// A Match is a message found by Search.
+type Match struct {
+	Conversation string `json:"conversation"`
+	Title        string `json:"title"`
+	// Seq is the event that holds the message.
+	Seq     Seq    `json:"seq"`
+	Excerpt string `json:"excerpt"`
+}
