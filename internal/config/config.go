@@ -1,0 +1,128 @@
+// Package config reads Waybill's settings from a file as people write it, follows
+// the file as it changes, and edits it without disturbing what else is there.
+package config
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+)
+
+// DefaultListen is where the daemon listens unless it is told otherwise.
+const DefaultListen = "127.0.0.1:7465"
+
+// A Config is one reading of the settings, with variables expanded and defaults
+// filled in. It is shared, so it is never changed, and it holds secrets, so it is
+// never logged or serialised.
+type Config struct {
+	// Model is "provider/name". It is empty if neither the file nor a key in the
+	// environment chooses one.
+	Model string
+	// Models is what a picker offers, with Model first.
+	Models    []string
+	Providers map[string]*Provider
+	// System and Limits are for conversations that bring none of their own.
+	System string
+	Limits ledger.Limits
+
+	// Servers are in the order of the file, disabled and faulty ones included.
+	Servers  []*Server
+	Groups   []*Group
+	Timeouts Timeouts
+	Gateway  Gateway
+
+	Listen string
+	TLS    TLS
+	// AllowedOrigins and AllowedHosts are accepted besides the daemon's own.
+	AllowedOrigins []string
+	AllowedHosts   []string
+
+	// Problems lists what is wrong with the file. Each spoils only its own entry.
+	Problems []*fault.Fault
+}
+
+// Gateway holds the settings of /mcp.
+type Gateway struct {
+	// ToolSearch offers clients a search over the tools in place of their list.
+	ToolSearch bool
+}
+
+// TLS names the daemon's certificate and key. Both are set, or neither.
+type TLS struct {
+	CertFile string
+	KeyFile  string
+}
+
+// A Group is a choice of servers and tools that the gateway serves at /mcp/{Name}.
+// No server has the same name.
+type Group struct {
+	Name string
+	// Tools maps the Name of each server in the group to its tools, as patterns in
+	// which * stands for any text.
+	Tools      map[string][]string
+	ToolSearch bool
+}
+
+// Has reports whether the group offers this tool of this server.
+func (g *Group) Has(server, tool string) bool {
+	return slices.ContainsFunc(g.Tools[server], func(pattern string) bool { return matches(pattern, tool) })
+}
+
+// Server returns the server with this Name or Key, or nil.
+func (c *Config) Server(name string) *Server {
+	for _, s := range c.Servers {
+		if s.Name == name || s.Key == name {
+			return s
+		}
+	}
+	return nil
+}
+
+// Group returns the group with this name, or nil.
+func (c *Config) Group(name string) *Group {
+	for _, g := range c.Groups {
+		if g.Name == name {
+			return g
+		}
+	}
+	return nil
+}
+
+// withDefaults returns a copy of c in which nothing that has a default is unset.
+func (c Config) withDefaults() *Config {
+	c.Listen = cmp.Or(c.Listen, DefaultListen)
+	c.Timeouts = c.Timeouts.withDefaults()
+	if c.Model != "" {
+		others := slices.DeleteFunc(slices.Clone(c.Models), func(m string) bool { return m == c.Model })
+		c.Models = slices.Insert(others, 0, c.Model)
+	}
+	c.Servers = slices.Clone(c.Servers)
+	for i, s := range c.Servers {
+		c.Servers[i] = s.withDefaults(c.Timeouts.ServerTimeouts)
+	}
+	return &c
+}
+
+// matches reports whether name fits pattern, in which * stands for any text.
+// Unlike path.Match, it gives no meaning to slashes or brackets, which tool names
+// may hold.
+func matches(pattern, name string) bool {
+	prefix, pattern, wild := strings.Cut(pattern, "*")
+	name, ok := strings.CutPrefix(name, prefix)
+	if !ok || !wild {
+		return ok && name == ""
+	}
+	for {
+		part, rest, more := strings.Cut(pattern, "*")
+		if !more {
+			return strings.HasSuffix(name, part)
+		}
+		if _, name, ok = strings.Cut(name, part); !ok {
+			return false
+		}
+		pattern = rest
+	}
+}

@@ -1,0 +1,118 @@
+package config
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Mask stands in for a secret.
+const Mask = "•••"
+
+// minSecretLength keeps values such as "1" or "true" from being struck out
+// wherever they occur.
+const minSecretLength = 6
+
+// Redact returns text, such as the server's stderr, without the server's secrets.
+func (s *Server) Redact(text string) string { return redact(text, s.Secrets) }
+
+// Target is the server's command line or URL, fit to be shown.
+func (s *Server) Target() string {
+	if s.URL != "" {
+		return s.Redact(s.URL)
+	}
+	return s.Redact(JoinCommand(slices.Concat([]string{s.Command}, s.Args)))
+}
+
+func redact(text string, secrets []string) string {
+	for _, secret := range secrets {
+		text = strings.ReplaceAll(text, secret, Mask)
+	}
+	return text
+}
+
+// findSecrets lists what looks like a credential, longest first so that none is
+// struck out only in part.
+func (s *Server) findSecrets() []string {
+	found := slices.Concat(s.Secrets, urlSecrets(s.URL), argSecrets(s.Args), []string{s.OAuth.ClientSecret})
+	for _, named := range []map[string]string{s.Env, s.Headers} {
+		for name, value := range named {
+			found = append(found, namedSecrets(name, value)...)
+		}
+	}
+	found = slices.DeleteFunc(found, func(secret string) bool { return len(secret) < minSecretLength })
+	slices.SortFunc(found, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	return slices.Compact(found)
+}
+
+// namedSecrets finds the secrets in the value of a variable, header or flag.
+func namedSecrets(name, value string) []string {
+	switch scheme, credential, _ := strings.Cut(value, " "); {
+	case strings.Contains(value, "://"):
+		return urlSecrets(value)
+	case strings.EqualFold(scheme, "Bearer"), strings.EqualFold(scheme, "Basic"):
+		return []string{credential}
+	case isSecretName(name), looksRandom(value):
+		return []string{value}
+	}
+	return nil
+}
+
+func argSecrets(args []string) (found []string) {
+	flag := ""
+	for _, arg := range args {
+		switch i := strings.IndexAny(arg, "=:"); {
+		case i > 0 && !strings.HasPrefix(arg[i:], "://"):
+			found = append(found, namedSecrets(arg[:i], strings.TrimSpace(arg[i+1:]))...)
+			flag = ""
+		case strings.HasPrefix(arg, "-"):
+			flag = arg
+		default:
+			found = append(found, namedSecrets(flag, arg)...)
+			flag = ""
+		}
+	}
+	return found
+}
+
+// urlSecrets finds a URL's password, the values in its query, and path segments
+// that look like tokens, each as written and as decoded.
+func urlSecrets(address string) (found []string) {
+	_, rest, _ := strings.Cut(address, "://")
+	rest, query, _ := strings.Cut(rest, "?")
+	host, path, _ := strings.Cut(rest, "/")
+	if at := strings.LastIndex(host, "@"); at >= 0 {
+		user, password, _ := strings.Cut(host[:at], ":")
+		found = append(found, cmp.Or(password, user))
+	}
+	for segment := range strings.SplitSeq(path, "/") {
+		if looksRandom(segment) {
+			found = append(found, segment)
+		}
+	}
+	for pair := range strings.SplitSeq(query, "&") {
+		_, value, _ := strings.Cut(pair, "=")
+		found = append(found, value)
+	}
+	for _, secret := range found {
+		if decoded, err := url.QueryUnescape(secret); err == nil {
+			found = append(found, decoded)
+		}
+	}
+	return found
+}
+
+func isSecretName(name string) bool {
+	name = strings.ToLower(name)
+	words := []string{"key", "token", "secret", "pass", "auth", "credential", "cookie", "session", "signature"}
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
+}
+
+// looksRandom reports whether text is one long word of letters and digits, unlike
+// a path, a package or a sentence.
+func looksRandom(text string) bool {
+	return len(text) >= 16 && !strings.ContainsAny(text, `/\@ `) &&
+		strings.ContainsFunc(text, unicode.IsDigit) && strings.ContainsFunc(text, unicode.IsLetter)
+}
