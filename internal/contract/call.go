@@ -1,0 +1,136 @@
+package contract
+
+import (
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/ledger"
+)
+
+// MaxInlinePayload is the largest payload that a Snapshot or a LiveUpdate
+// carries. A larger one is left out, and read from the call's Trail.
+const MaxInlinePayload = 64 << 10
+
+// CallQuery selects calls.
+type CallQuery struct {
+	Conversation string             `json:"conversation,omitempty"`
+	Door         ledger.Door        `json:"door,omitempty"`
+	Server       string             `json:"server,omitempty"`
+	Tool         string             `json:"tool,omitempty"`
+	State        []ledger.CallState `json:"state,omitempty"`
+	Since        time.Time          `json:"since,omitzero"`
+	// Before is the id of the last call of the previous page.
+	Before string `json:"before,omitempty"`
+	// Limit is 100 unless given, and 1,000 at most.
+	Limit int `json:"limit,omitzero"`
+}
+
+// A CallList is one page of calls.
+type CallList struct {
+	Calls []ledger.Call `json:"calls"`
+	More  bool          `json:"more,omitzero"`
+}
+
+// A CallDetail is a call with what it takes to show it in a conversation.
+// Arguments and Result are left out if they are over 64 KiB.
+type CallDetail struct {
+	ledger.Call
+	Arguments jsontext.Value         `json:"arguments,omitzero"`
+	Progress  *ledger.CallProgressed `json:"progress,omitzero"`
+	// Questions are those of the server that nobody has answered yet.
+	Questions []Question `json:"questions,omitempty"`
+	// Result is the server's result or, if RPCError is set, its JSON-RPC error.
+	Result   jsontext.Value `json:"result,omitzero"`
+	RPCError bool           `json:"rpcError,omitzero"`
+}
+
+// A Question is a server's request that holds up a call.
+type Question struct {
+	Key string `json:"key"`
+	// Method is the MCP method, such as "elicitation/create".
+	Method string         `json:"method"`
+	Params jsontext.Value `json:"params"`
+}
+
+// TrailQuery lets a reader of a trail wait for news.
+type TrailQuery struct {
+	// After holds back the answer until the call has an event with a later seq or
+	// has ended, for 25 seconds at most.
+	After ledger.Seq `json:"after,omitzero"`
+}
+
+// A Trail is a call with all its events, oldest first.
+type Trail struct {
+	Call   ledger.Call    `json:"call"`
+	Events []ledger.Event `json:"events"`
+}
+
+// A NewCall is a call that a person makes by hand.
+type NewCall struct {
+	Server string `json:"server"`
+	Tool   string `json:"tool"`
+	// Arguments is a JSON object.
+	Arguments jsontext.Value `json:"arguments,omitzero"`
+}
+
+// A Decision settles a call that awaits approval.
+type Decision struct {
+	Allow *bool `json:"allow"`
+	// Always also allows every later call of this tool.
+	Always bool `json:"always,omitzero"`
+	// Reason tells the model why the call was denied.
+	Reason string `json:"reason,omitempty"`
+}
+
+// An Input answers the Question with that key.
+type Input struct {
+	Key string `json:"key"`
+	// Result is the MCP result, such as {"action": "accept", "content": {}}.
+	Result jsontext.Value `json:"result"`
+}
+
+// An Approval is a standing one: the tool runs without asking.
+type Approval struct {
+	Server string `json:"server"`
+	Tool   string `json:"tool"`
+}
+
+// An ApprovalList holds every standing approval.
+type ApprovalList struct {
+	Approvals []Approval `json:"approvals"`
+}
+
+// StatsQuery chooses the calls to sum up.
+type StatsQuery struct {
+	// Since is 24 hours ago unless given. Only the newest 2,000 calls count.
+	Since time.Time `json:"since,omitzero"`
+}
+
+// Stats sums up the calls received from From to To.
+type Stats struct {
+	From    time.Time     `json:"from"`
+	To      time.Time     `json:"to"`
+	Servers []ServerStats `json:"servers"`
+}
+
+// ServerStats sums up the calls to one server.
+type ServerStats struct {
+	Server string `json:"server"`
+	Tally
+	// Codes counts the faults by code.
+	Codes map[string]int `json:"codes"`
+	// Buckets cuts the period into 24 equal parts, oldest first.
+	Buckets []Tally `json:"buckets"`
+}
+
+// A Tally sums up some calls. Latency runs from sent to answered.
+type Tally struct {
+	Calls int `json:"calls"`
+	// Faults counts the calls that failed or whose outcome is unknown.
+	Faults int `json:"faults"`
+	// Errors counts the calls that the server answered with an error.
+	Errors int     `json:"errors"`
+	P50Ms  float64 `json:"p50Ms"`
+	P95Ms  float64 `json:"p95Ms"`
+}

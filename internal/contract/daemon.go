@@ -1,0 +1,76 @@
+package contract
+
+import (
+	"time"
+
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+)
+
+// Daemon describes a running daemon.
+type Daemon struct {
+	Version   string    `json:"version"`
+	PID       int       `json:"pid"`
+	URL       string    `json:"url"`
+	StartedAt time.Time `json:"startedAt"`
+	// Config is the path of the config file, and Data that of the data folder.
+	Config string `json:"config"`
+	Data   string `json:"data"`
+	// Model answers in conversations that name none.
+	Model string `json:"model,omitempty"`
+	// ModelFault says why no model can answer.
+	ModelFault *fault.Fault `json:"modelFault,omitzero"`
+	// Problems are the parts of the config that were skipped, and why.
+	Problems []*fault.Fault `json:"problems"`
+	// Demo marks the throwaway daemon whose model is scripted.
+	Demo bool `json:"demo,omitzero"`
+}
+
+// A ModelList holds what a model picker offers. Any other "provider/name" of one
+// of the providers may be used as well.
+type ModelList struct {
+	Default   string   `json:"default,omitempty"`
+	Models    []string `json:"models"`
+	Providers []string `json:"providers"`
+}
+
+// A Link signs in the first browser that opens it.
+type Link struct {
+	URL string `json:"url"`
+}
+
+// A LoginCode is the secret part of a Link.
+type LoginCode struct {
+	Code string `json:"code"`
+}
+
+// A LiveRequest chooses what a live connection sends, in the place of the last
+// one. Changes to conversations, servers and the daemon are always sent.
+type LiveRequest struct {
+	// Conversation is the one whose events are wanted, if any.
+	Conversation string `json:"conversation,omitempty"`
+	// After is the last seq of that conversation already seen.
+	After ledger.Seq `json:"after,omitzero"`
+	// Calls asks for the changes to the calls of all doors.
+	Calls bool `json:"calls,omitzero"`
+}
+
+// A LiveUpdate is one message of a live connection. One with no fields is a
+// heartbeat, sent every 15 seconds.
+type LiveUpdate struct {
+	// Reset says to list conversations and calls afresh: the connection is new, or
+	// more changed than was kept.
+	Reset bool `json:"reset,omitzero"`
+	// Conversations and Calls are those that changed, as they are now.
+	Conversations []ledger.Conversation `json:"conversations,omitempty"`
+	Calls         []ledger.Call         `json:"calls,omitempty"`
+	// Erased holds the ids of conversations that are gone.
+	Erased []string `json:"erased,omitempty"`
+	// Servers and Daemon come with the first update, and whenever they change.
+	Servers []Server `json:"servers,omitzero"`
+	Daemon  *Daemon  `json:"daemon,omitzero"`
+	// Events are the next ones of Conversation, without gaps. Only the events of
+	// calls keep their payloads, and only up to 64 KiB.
+	Conversation string         `json:"conversation,omitempty"`
+	Events       []ledger.Event `json:"events,omitempty"`
+}

@@ -1,0 +1,115 @@
+package contract
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/fault"
+)
+
+// A ServerState is a server's health.
+type ServerState string
+
+// The states of a server.
+const (
+	ServerIdle     ServerState = "idle" // it starts when it is needed
+	ServerStarting ServerState = "starting"
+	ServerReady    ServerState = "ready"
+	ServerFailed   ServerState = "failed" // it is tried again by itself
+	ServerLogin    ServerState = "needs_login"
+	ServerDisabled ServerState = "disabled"
+)
+
+// A Server is a configured MCP server. It holds no secret.
+type Server struct {
+	Name  string      `json:"name"`
+	State ServerState `json:"state"`
+	// Transport is stdio, http or sse.
+	Transport string `json:"transport"`
+	// Target is the command or the address.
+	Target string `json:"target"`
+	// Protocol is the MCP revision in use.
+	Protocol string `json:"protocol,omitempty"`
+	Tools    int    `json:"tools"`
+	Restarts int    `json:"restarts"`
+	// Stderr is the tail of what the server has logged.
+	Stderr string       `json:"stderr,omitempty"`
+	Fault  *fault.Fault `json:"fault,omitzero"`
+	// Rules are the approval rules that are written down, by tool or "*".
+	Rules map[string]Rule `json:"rules"`
+}
+
+// A Rule says whether a tool may run.
+type Rule string
+
+// The approval rules.
+const (
+	Allow Rule = "allow"
+	Ask   Rule = "ask"
+	Deny  Rule = "deny"
+	Unset Rule = "" // conversations ask; gateway and connector callers do not
+)
+
+// A ServerList holds the servers in the order of the config file.
+type ServerList struct {
+	Servers []Server `json:"servers"`
+}
+
+// A NewServer is an entry for mcpServers, with its name.
+type NewServer struct {
+	Name string `json:"name"`
+	Entry
+}
+
+// An Entry is a server as the config file has it, with placeholders unexpanded.
+type Entry struct {
+	// Entry is an object such as {"command", "args", "env"} or {"url", "headers"}.
+	Entry jsontext.Value `json:"entry"`
+}
+
+// A ServerUpdate changes the settings that it holds.
+type ServerUpdate struct {
+	Disabled *bool `json:"disabled,omitzero"`
+	// Rules sets the rules of the tools that it names, or of "*". An empty rule
+	// removes the one that is written.
+	Rules map[string]Rule `json:"rules,omitempty"`
+}
+
+// A Tool is one of a server's tools.
+type Tool struct {
+	Name string `json:"name"`
+	// Alias is its name for models and at /mcp.
+	Alias       string `json:"alias"`
+	Description string `json:"description,omitempty"`
+	// Repeatable says that the tool is read-only or idempotent.
+	Repeatable bool `json:"repeatable,omitzero"`
+	// Rule is the one that applies, be it the tool's own or that of "*".
+	Rule Rule `json:"rule"`
+	// Definition is the tool as the server lists it, with its inputSchema.
+	Definition jsontext.Value `json:"definition"`
+}
+
+// A ToolList holds all of a server's tools.
+type ToolList struct {
+	Tools []Tool `json:"tools"`
+}
+
+// A PromptList holds a server's prompts as it lists them.
+type PromptList struct {
+	Prompts []jsontext.Value `json:"prompts"`
+}
+
+// A PromptRequest is the params of prompts/get.
+type PromptRequest struct {
+	Name      string            `json:"name"`
+	Arguments map[string]string `json:"arguments,omitempty"`
+}
+
+// A ResourceList holds a server's resources as it lists them.
+type ResourceList struct {
+	Resources []jsontext.Value `json:"resources"`
+}
+
+// A ResourceRequest is the params of resources/read.
+type ResourceRequest struct {
+	URI string `json:"uri"`
+}
