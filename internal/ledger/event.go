@@ -3,6 +3,7 @@ package ledger
 import (
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -83,6 +84,23 @@ func (e Event) NewWork() bool {
 		return true
 	}
 	return false
+}
+
+// Text is the words of a user's or a model's message, and empty for other events.
+func (e Event) Text() string {
+	switch b := e.Body.(type) {
+	case *MessageReceived:
+		return b.Text
+	case *StepFinished:
+		var text strings.Builder
+		for _, part := range b.Parts {
+			if part.Kind == PartText {
+				text.WriteString(part.Text)
+			}
+		}
+		return text.String()
+	}
+	return ""
 }
 
 // eventJSON is an event as the API and exports show it.

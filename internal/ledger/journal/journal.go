@@ -1,0 +1,224 @@
+// Package journal is the redo log in front of the SQLite ledger. A commit is one
+// write here, which costs a thirtieth of a SQLite transaction; the database takes
+// the records in batches.
+//
+// Each batch is a generation. Generations take turns in two files, so one can be
+// written while the other moves into the database, and neither file grows or has
+// to be truncated. A record is a header and then its bytes:
+//
+//	length uint32 | generation uint32 | checksum uint32
+//
+// What older generations left further on in a file is told apart by that header.
+package journal
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+)
+
+const (
+	// HeaderSize is how many bytes Write needs at the front of a record.
+	HeaderSize = 12
+
+	// reserve is the space that each file claims at once, so that calls under way
+	// can still be accounted for after the disk has filled.
+	reserve = 1 << 20
+	// maxKept is the most that a file keeps after a very large record.
+	maxKept = 16 << 20
+	// syncDelay leaves half of the promised 100 ms for the flush itself.
+	syncDelay = 50 * time.Millisecond
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// A Journal is a pair of files. Write and Begin must not run at the same time as
+// each other; Sync may run alongside anything.
+type Journal struct {
+	files [2]*os.File
+	// salt starts every checksum, so that no payload can pose as a record.
+	salt       uint32
+	generation int64
+	offset     int64
+
+	mu      sync.Mutex
+	flushed sync.Cond
+	dirty   [2]bool
+	written int64 // records so far
+	synced  int64 // how many of those are on disk
+	syncing bool
+	timer   *time.Timer
+	// err is a failed flush. After one, nothing can be known about the files.
+	err error
+}
+
+// Open opens or creates the journal in dir. Call Begin before the first Write.
+func Open(dir string, salt uint32) (*Journal, error) {
+	j := &Journal{salt: salt}
+	j.flushed.L = &j.mu
+	for i := range j.files {
+		file, err := openFile(filepath.Join(dir, fmt.Sprintf("waybill.journal-%d", i)))
+		if err != nil {
+			return nil, errors.Join(err, j.Close())
+		}
+		j.files[i] = file
+	}
+	if err := syncDir(dir); err != nil {
+		return nil, errors.Join(err, j.Close())
+	}
+	return j, nil
+}
+
+func openFile(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && info.Size() < reserve {
+		_, err = file.WriteAt(make([]byte, reserve-info.Size()), info.Size())
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+// Begin starts a generation, in the place of the one two before it.
+func (j *Journal) Begin(generation int64) {
+	j.generation, j.offset = generation, 0
+}
+
+// Write adds a record made of head, less its first HeaderSize bytes, and then
+// rest. The record survives the process at once, and a power cut soon after.
+func (j *Journal) Write(head []byte, rest ...[]byte) error {
+	length, sum := len(head)-HeaderSize, crc32.Update(j.salt, castagnoli, head[HeaderSize:])
+	for _, part := range rest {
+		length, sum = length+len(part), crc32.Update(sum, castagnoli, part)
+	}
+	binary.LittleEndian.PutUint32(head[0:], uint32(length))
+	binary.LittleEndian.PutUint32(head[4:], uint32(j.generation))
+	binary.LittleEndian.PutUint32(head[8:], sum^uint32(j.generation))
+
+	file, end := j.files[j.generation%2], j.offset+int64(len(head))
+	if _, err := file.WriteAt(head, j.offset); err != nil {
+		return err
+	}
+	for _, part := range rest {
+		if _, err := file.WriteAt(part, end); err != nil {
+			return err
+		}
+		end += int64(len(part))
+	}
+	j.offset = end
+	return j.markWritten()
+}
+
+func (j *Journal) markWritten() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.written++
+	j.dirty[j.generation%2] = true
+	if j.timer == nil {
+		j.timer = time.AfterFunc(syncDelay, func() {
+			j.mu.Lock()
+			j.timer = nil
+			j.mu.Unlock()
+			_ = j.Sync() // The next Write reports a failure.
+		})
+	}
+	return j.err
+}
+
+// Sync returns once every record written so far is on disk. One flush serves all
+// the callers that are waiting when it starts.
+func (j *Journal) Sync() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for target := j.written; j.synced < target && j.err == nil; {
+		if j.syncing {
+			j.flushed.Wait()
+		} else {
+			j.flush()
+		}
+	}
+	return j.err
+}
+
+// flush is called with mu held, and releases it while it waits for the disk.
+func (j *Journal) flush() {
+	written, dirty := j.written, j.dirty
+	j.syncing, j.dirty = true, [2]bool{}
+	j.mu.Unlock()
+	var err error
+	for i, file := range j.files {
+		if dirty[i] {
+			err = errors.Join(err, syncData(file))
+		}
+	}
+	j.mu.Lock()
+	j.syncing, j.synced, j.err = false, written, err
+	j.flushed.Broadcast()
+}
+
+// Read returns the whole records of a generation. If the last one was cut short,
+// as by a power cut, it is left out and torn is set.
+func (j *Journal) Read(generation int64) (records [][]byte, torn bool, err error) {
+	data, err := os.ReadFile(j.files[generation%2].Name())
+	if err != nil {
+		return nil, false, err
+	}
+	for len(data) >= HeaderSize && binary.LittleEndian.Uint32(data[4:]) == uint32(generation) {
+		end := HeaderSize + int64(binary.LittleEndian.Uint32(data))
+		if end > int64(len(data)) {
+			return records, true, nil
+		}
+		record := data[HeaderSize:end]
+		if crc32.Update(j.salt, castagnoli, record)^uint32(generation) != binary.LittleEndian.Uint32(data[8:]) {
+			return records, true, nil
+		}
+		records, data = append(records, record), data[end:]
+	}
+	return records, false, nil
+}
+
+// Shrink gives back the space of a generation that is no longer needed, if it
+// took unusually much.
+func (j *Journal) Shrink(generation int64) error {
+	file := j.files[generation%2]
+	info, err := file.Stat()
+	if err != nil || info.Size() <= maxKept {
+		return err
+	}
+	return file.Truncate(maxKept)
+}
+
+// Wipe blanks the file of a generation that is no longer needed.
+func (j *Journal) Wipe(generation int64) error {
+	file := j.files[generation%2]
+	if _, err := file.WriteAt(make([]byte, reserve), 0); err != nil {
+		return err
+	}
+	return file.Truncate(reserve)
+}
+
+// Close flushes and closes the files.
+func (j *Journal) Close() error {
+	err := j.Sync()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.timer != nil {
+		j.timer.Stop()
+	}
+	for _, file := range j.files {
+		if file != nil {
+			err = errors.Join(err, file.Close())
+		}
+	}
+	return err
+}

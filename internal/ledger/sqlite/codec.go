@@ -1,0 +1,118 @@
+package sqlite
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"waybill/internal/ledger"
+)
+
+// An event is stored as these fields, numbers as varints and the rest behind a
+// varint length:
+//
+//	seq | time in microseconds | type | call | body as JSON | payload
+//
+// The call is left empty when it is the stream itself. Of a payload larger than
+// maxInline only the length is here, and the bytes are kept apart, uncopied.
+const maxInline = 32 << 10
+
+var errDamaged = errors.New("a stored event is damaged")
+
+// An encoder holds the buffers for encoding one commit.
+type encoder struct {
+	out  []byte
+	body bytes.Buffer
+}
+
+func (enc *encoder) event(stream string, e ledger.Event) error {
+	enc.body.Reset()
+	if err := json.MarshalWrite(&enc.body, e.Body, ledger.Lenient); err != nil {
+		return err
+	}
+	if e.Call == stream {
+		e.Call = ""
+	}
+	out := appendNumber(enc.out, e.Seq)
+	out = appendNumber(out, e.At.UnixMicro())
+	out = appendField(out, e.Body.Type())
+	out = appendField(out, e.Call)
+	out = appendField(out, enc.body.Bytes())
+	if len(e.Payload) > maxInline {
+		enc.out = appendNumber(out, len(e.Payload))
+	} else {
+		enc.out = appendField(out, []byte(e.Payload))
+	}
+	return nil
+}
+
+func appendNumber[T ~int | ~int64](out []byte, n T) []byte {
+	return binary.AppendUvarint(out, uint64(n))
+}
+
+func appendField[T string | []byte](out []byte, field T) []byte {
+	return append(appendNumber(out, len(field)), field...)
+}
+
+// A decoder reads fields until the data turns out to be damaged.
+type decoder struct {
+	data    []byte
+	damaged bool
+}
+
+func (d *decoder) number() uint64 {
+	n, size := binary.Uvarint(d.data)
+	if size <= 0 {
+		d.data, d.damaged = nil, true
+		return 0
+	}
+	d.data = d.data[size:]
+	return n
+}
+
+func (d *decoder) take(n uint64) []byte {
+	if n > uint64(len(d.data)) {
+		d.data, d.damaged = nil, true
+		return nil
+	}
+	field := d.data[:n:n]
+	d.data = d.data[n:]
+	return field
+}
+
+func (d *decoder) field() []byte { return d.take(d.number()) }
+
+// A stored event has been found in a run, but its body is not decoded yet.
+type stored struct {
+	seq                       ledger.Seq
+	at                        int64
+	kind, call, body, payload []byte
+	// large is the length of a payload that is kept apart.
+	large int
+}
+
+func (d *decoder) event() (stored, error) {
+	s := stored{seq: ledger.Seq(d.number()), at: int64(d.number()), kind: d.field(), call: d.field(), body: d.field()}
+	switch n := d.number(); {
+	case n > maxInline:
+		s.large = int(n)
+	case n > 0:
+		s.payload = d.take(n)
+	}
+	if d.damaged {
+		return s, errDamaged
+	}
+	return s, nil
+}
+
+func (s stored) decode(stream string) (ledger.Event, error) {
+	body, err := ledger.DecodeBody(string(s.kind), s.body)
+	e := ledger.Event{Seq: s.seq, At: time.UnixMicro(s.at), Call: string(s.call), Body: body, Payload: s.payload}
+	if !ledger.IsConversationID(stream) {
+		e.Call = stream
+	}
+	return e, err
+}

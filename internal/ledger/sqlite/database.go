@@ -1,0 +1,181 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/pressly/goose/v3"
+	driver "modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// maxReaders bounds the connections, and so the page caches, that reads may hold.
+const maxReaders = 4
+
+var writerPragmas = []string{
+	"busy_timeout(10000)",
+	"page_size(16384)", // Large payloads cost by the page.
+	"journal_mode(wal)",
+	"journal_size_limit(33554432)",
+	// A journal file is reused as soon as its batch has committed here, so that
+	// commit must be on disk. fullfsync makes it so on macOS too.
+	"synchronous(full)", "fullfsync(on)",
+	"secure_delete(on)",
+}
+
+func openDatabase(dir string) (writer, readers *sql.DB, err error) {
+	path, err := filepath.Abs(filepath.Join(dir, "waybill.db"))
+	if err != nil {
+		return nil, nil, err
+	}
+	// SQLite would create the file readable by all; its -wal and -shm copy this mode.
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := file.Close(); err != nil {
+		return nil, nil, err
+	}
+	// The pragmas run one by one, in order: the driver would sort them.
+	if writer, err = sql.Open("sqlite", dataSource(path, writerPragmas)); err != nil {
+		return nil, nil, err
+	}
+	if readers, err = sql.Open("sqlite", dataSource(path, []string{"busy_timeout(10000)", "query_only(on)"})); err != nil {
+		return nil, nil, errors.Join(err, writer.Close())
+	}
+	writer.SetMaxOpenConns(1)
+	readers.SetMaxOpenConns(maxReaders)
+	readers.SetMaxIdleConns(maxReaders)
+	return writer, readers, nil
+}
+
+func dataSource(path string, pragmas []string) string {
+	query := url.Values{"_pragma": {strings.Join(pragmas, "; PRAGMA ")}}
+	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query.Encode()}).String()
+}
+
+func migrate(ctx context.Context, db *sql.DB) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files)
+	if err != nil {
+		return err
+	}
+	found, known, err := provider.GetVersions(ctx)
+	if err != nil || found == known {
+		return err
+	}
+	if found > known {
+		return fault.New(fault.User, "ledger-too-new", "the ledger has format %d, and this Waybill knows only up to %d", found, known).
+			WithRemedy("upgrade Waybill; the ledger has not been touched")
+	}
+	_, err = provider.Up(ctx)
+	return err
+}
+
+// explain turns the ways in which a full disk shows into one fault.
+func (s *Store) explain(err error) error {
+	full := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
+	if e, ok := errors.AsType[*driver.Error](err); ok {
+		full = e.Code()&0xff == sqlite3.SQLITE_FULL || e.Code() == sqlite3.SQLITE_IOERR_SHMSIZE
+	}
+	if !full {
+		return err
+	}
+	return fault.New(fault.Waybill, ledger.CodeDiskFull, "the disk that holds %s is full, so no new work can be recorded", s.dir).
+		WithEvidence("%v", err).WithRemedy("free some space; nothing that was recorded is lost")
+}
+
+// transact runs work as one transaction of the writer.
+func (s *Store) transact(ctx context.Context, work func(*sql.Tx) error) error {
+	tx, err := s.writer.BeginTx(ctx, nil)
+	if err != nil {
+		return s.explain(err)
+	}
+	if err := work(tx); err != nil {
+		_ = tx.Rollback() // SQLite has already rolled back after some errors.
+		return s.explain(err)
+	}
+	return s.explain(tx.Commit())
+}
+
+// A querier is the readers, or a transaction of the writer.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// collect runs a query and reads each of its rows with scan.
+func collect[T any](ctx context.Context, db querier, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	rows, err := db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var all []T
+	for rows.Next() {
+		item, err := scan(rows)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return all, rows.Err()
+}
+
+// rowsPerInsert shares the driver's cost per statement among this many rows.
+const rowsPerInsert = 16
+
+// An inserter adds rows to one table, several to a statement.
+type inserter struct {
+	tx      *sql.Tx
+	prefix  string // the statement up to VALUES
+	columns int
+	full    *sql.Stmt
+	args    []any
+}
+
+func (in *inserter) add(row ...any) (err error) {
+	in.columns, in.args = len(row), append(in.args, row...)
+	if len(in.args) < rowsPerInsert*in.columns {
+		return nil
+	}
+	if in.full == nil {
+		if in.full, err = in.tx.Prepare(in.statement()); err != nil {
+			return err
+		}
+	}
+	_, err = in.full.Exec(in.args...)
+	in.args = in.args[:0]
+	return err
+}
+
+func (in *inserter) finish() error {
+	if len(in.args) == 0 {
+		return nil
+	}
+	_, err := in.tx.Exec(in.statement(), in.args...)
+	return err
+}
+
+func (in *inserter) statement() string {
+	row := "(" + placeholders(in.columns) + ")"
+	return in.prefix + " VALUES " + row + strings.Repeat(","+row, len(in.args)/in.columns-1)
+}
+
+func placeholders(n int) string { return "?" + strings.Repeat(",?", n-1) }

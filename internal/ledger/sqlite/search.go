@@ -1,0 +1,50 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"waybill/internal/ledger"
+)
+
+// Search implements ledger.Index.
+func (s *Store) Search(ctx context.Context, query string, most int) ([]ledger.Match, error) {
+	words := strings.Fields(strings.ReplaceAll(query, "\x00", " "))
+	if len(words) == 0 {
+		return nil, nil
+	}
+	if err := s.current(); err != nil {
+		return nil, err
+	}
+	// Inside quotes, FTS5 gives no character a meaning.
+	for i, word := range words {
+		words[i] = `"` + strings.ReplaceAll(word, `"`, `""`) + `"`
+	}
+	matches, err := collect(ctx, s.readers, scanMatch, `
+		SELECT conversation, (SELECT summary ->> 'title' FROM conversations WHERE id = conversation), seq,
+			snippet(messages, 0, '', '', '…', 24)
+		FROM messages WHERE messages MATCH ? ORDER BY rank`+limit(most), strings.Join(words, " ")+"*")
+	if err != nil {
+		return nil, fmt.Errorf("search messages: %w", err)
+	}
+	return matches, nil
+}
+
+func scanMatch(rows *sql.Rows) (m ledger.Match, err error) {
+	err = rows.Scan(&m.Conversation, &m.Title, &m.Seq, &m.Excerpt)
+	return m, err
+}
+
+func indexMessages(tx *sql.Tx, r *run) error {
+	messages := inserter{tx: tx, prefix: `INSERT INTO messages (text, conversation, seq)`}
+	for _, e := range r.events {
+		if text := e.Text(); text != "" {
+			if err := messages.add(text, r.stream, int64(e.Seq)); err != nil {
+				return err
+			}
+		}
+	}
+	return messages.finish()
+}

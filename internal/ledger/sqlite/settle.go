@@ -1,0 +1,145 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+)
+
+const (
+	// A batch is settled when it is this old or this large, or an index is read.
+	settleDelay = 500 * time.Millisecond
+	fullBatch   = 512 << 10
+	// maxBatch is the size at which writers wait for the database.
+	maxBatch = 4 << 20
+	// pieceSize is how much of a large payload one row holds.
+	pieceSize = 128 << 10
+)
+
+// settleIn has the open batch settled in the background. It is called with mu held.
+func (s *Store) settleIn(delay time.Duration) {
+	if s.timer != nil {
+		s.timer.Reset(delay)
+		return
+	}
+	s.timer = time.AfterFunc(delay, func() { _ = s.settle() }) // A failure is kept in stuck.
+}
+
+// settle returns once the database holds every commit made before the call.
+func (s *Store) settle() error {
+	s.mu.Lock()
+	generation := s.open.generation
+	if len(s.open.runs) == 0 {
+		generation--
+	}
+	s.mu.Unlock()
+
+	s.settleMu.Lock()
+	defer s.settleMu.Unlock()
+	return s.settleThrough(generation)
+}
+
+// settleThrough is called with settleMu held.
+func (s *Store) settleThrough(generation int64) error {
+	for {
+		s.mu.Lock()
+		if s.settling == nil && s.open.generation <= generation {
+			s.rotate()
+		}
+		b := s.settling
+		s.mu.Unlock()
+		if b == nil {
+			return nil
+		}
+		err := s.transact(context.Background(), b.store)
+		if err == nil {
+			err = s.journal.Shrink(b.generation)
+			s.settled(b)
+		} else {
+			s.jammed(err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// rotate closes the open batch and begins the next. It is called with mu held.
+func (s *Store) rotate() {
+	s.settling, s.open = s.open, newBatch(s.open.generation+1, len(s.open.runs))
+	s.journal.Begin(s.open.generation)
+}
+
+func (s *Store) settled(b *batch) {
+	var newestCall string
+	for _, r := range b.runs {
+		if !ledger.IsConversationID(r.stream) {
+			newestCall = max(newestCall, r.stream)
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stuck != nil {
+		s.logger.Info("the ledger takes new work again")
+	}
+	s.settling, s.stuck, s.newestCall = nil, nil, max(s.newestCall, newestCall)
+	s.epoch++
+}
+
+// jammed keeps the batch in memory and in the journal, to be tried again.
+func (s *Store) jammed(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stuck == nil {
+		s.logger.Error("the ledger refuses new work", "error", err)
+	}
+	if s.stuck = fault.From(err); !s.closed {
+		s.settleIn(settleDelay)
+	}
+}
+
+// store writes the batch and all that derives from it.
+func (b *batch) store(tx *sql.Tx) error {
+	// OR FAIL spares SQLite a statement journal: we roll back the whole transaction anyway.
+	runs := inserter{tx: tx, prefix: `INSERT OR FAIL INTO runs (stream, last, events)`}
+	calls := callIndexer{calls: map[string]int{}, inserter: inserter{tx: tx, prefix: `INSERT OR REPLACE INTO calls (` + callColumns + `)`}}
+	for _, r := range b.runs {
+		err := errors.Join(runs.add(r.stream, int64(lastSeq(r.events)), r.encoded), r.storePieces(tx), calls.index(r))
+		if err == nil && ledger.IsConversationID(r.stream) {
+			err = errors.Join(indexConversation(tx, r), indexMessages(tx, r))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(runs.finish(), calls.finish()); err != nil {
+		return err
+	}
+	_, err := tx.Exec(`UPDATE journal SET generation = ?`, b.generation)
+	return err
+}
+
+func (r *run) storePieces(tx *sql.Tx) error {
+	for _, e := range r.events {
+		for start := 0; len(e.Payload) > maxInline && start < len(e.Payload); start += pieceSize {
+			piece := []byte(e.Payload[start:min(start+pieceSize, len(e.Payload))])
+			if _, err := tx.Exec(`INSERT INTO pieces (stream, seq, start, bytes) VALUES (?, ?, ?, ?)`, r.stream, e.Seq, start, piece); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// current brings the indexes up to date for a query. On a full disk they stay a
+// moment behind, which serves better than no answer.
+func (s *Store) current() error {
+	if err := s.settle(); !fault.Is(err, ledger.CodeDiskFull) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,124 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"iter"
+
+	"waybill/internal/ledger"
+)
+
+// pageSize is about how many bytes of events are read from the database at a time.
+// No query stays open while a reader, who may be slow, is given events.
+const pageSize = 1 << 20
+
+// Since implements ledger.Log.
+func (s *Store) Since(ctx context.Context, stream string, seq ledger.Seq) iter.Seq2[ledger.Event, error] {
+	return func(yield func(ledger.Event, error) bool) {
+		r := reader{store: s, stream: stream, seq: seq, yield: yield}
+		if err := r.read(ctx); err != nil {
+			yield(ledger.Event{}, fmt.Errorf("read %s after event %d: %w", stream, r.seq, err))
+		}
+	}
+}
+
+type reader struct {
+	store   *Store
+	stream  string
+	seq     ledger.Seq // the last event yielded
+	yield   func(ledger.Event, error) bool
+	stopped bool
+}
+
+func (r *reader) read(ctx context.Context) error {
+	// Memory is looked at first: what leaves it after this is in the database.
+	r.store.mu.Lock()
+	older, newer := r.store.settling.events(r.stream), r.store.open.events(r.stream)
+	r.store.mu.Unlock()
+	if older == nil {
+		older, newer = newer, nil
+	}
+	for more := true; more && !r.stopped && (older == nil || older[0].Seq > r.seq+1); {
+		var err error
+		if more, err = r.readPage(ctx); err != nil {
+			return err
+		}
+	}
+	for _, events := range [][]ledger.Event{older, newer} {
+		for !r.stopped && len(events) > 0 && r.seq < lastSeq(events) {
+			if err := r.emit(events[max(0, r.seq+1-events[0].Seq)]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *reader) emit(e ledger.Event) error {
+	if e.Seq != r.seq+1 {
+		return fmt.Errorf("the next event is %d", e.Seq)
+	}
+	r.seq, r.stopped = e.Seq, !r.yield(e, nil)
+	return nil
+}
+
+func (r *reader) readPage(ctx context.Context) (more bool, err error) {
+	page, err := r.store.page(ctx, r.stream, r.seq)
+	if err != nil {
+		return false, err
+	}
+	for d := (decoder{data: page}); len(d.data) > 0 && !r.stopped; {
+		found, err := d.event()
+		if err != nil {
+			return false, err
+		}
+		if found.seq <= r.seq {
+			continue
+		}
+		if found.large > 0 {
+			if found.payload, err = r.store.largePayload(ctx, r.stream, found); err != nil {
+				return false, err
+			}
+		}
+		e, err := found.decode(r.stream)
+		if err == nil {
+			err = r.emit(e)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return len(page) >= pageSize, nil
+}
+
+// page joins the runs that follow seq, until it has pageSize bytes.
+func (s *Store) page(ctx context.Context, stream string, seq ledger.Seq) ([]byte, error) {
+	return s.join(ctx, nil, pageSize, `SELECT events FROM runs WHERE stream = ? AND last > ? ORDER BY last`, stream, seq)
+}
+
+func (s *Store) largePayload(ctx context.Context, stream string, e stored) ([]byte, error) {
+	payload, err := s.join(ctx, make([]byte, 0, e.large), e.large,
+		`SELECT bytes FROM pieces WHERE stream = ? AND seq = ? ORDER BY start`, stream, e.seq)
+	if err == nil && len(payload) != e.large {
+		return nil, errDamaged
+	}
+	return payload, err
+}
+
+// join appends the blobs that a query returns to out, until it has enough bytes.
+func (s *Store) join(ctx context.Context, out []byte, enough int, query string, args ...any) ([]byte, error) {
+	rows, err := s.readers.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for len(out) < enough && rows.Next() {
+		var blob sql.RawBytes
+		if err := rows.Scan(&blob); err != nil {
+			return nil, err
+		}
+		out = append(out, blob...)
+	}
+	return out, rows.Err()
+}

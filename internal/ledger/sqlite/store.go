@@ -1,0 +1,121 @@
+// Package sqlite keeps the ledger in a folder, for one daemon at a time.
+//
+// A commit goes to the journal and to a batch in memory. A background writer
+// settles each batch into the database in one transaction, which also brings the
+// indexes up to date. Reads see both, so callers cannot tell the two apart.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+	"waybill/internal/ledger/journal"
+)
+
+// Options are the optional parts of opening a store.
+type Options struct {
+	// Holder describes this daemon to anyone who finds the folder locked. The
+	// process id is added to it.
+	Holder string
+	// Logger hears of repairs and of trouble in the background.
+	Logger *slog.Logger
+}
+
+// A Store is a ledger.Store on SQLite.
+type Store struct {
+	ledger.Watchers
+
+	dir     string
+	logger  *slog.Logger
+	lock    *flock.Flock
+	writer  *sql.DB
+	readers *sql.DB
+	journal *journal.Journal
+
+	// settleMu is held for as long as a batch is being settled.
+	settleMu sync.Mutex
+
+	mu       sync.Mutex
+	open     *batch // takes commits
+	settling *batch // on its way into the database, or nil
+	// newestCall is the greatest call id that is a stream in the database. Ids
+	// rise with time, so this spares nearly every new call a look-up.
+	newestCall string
+	// epoch rises whenever events leave memory or the database, which outdates a
+	// look-up that was under way.
+	epoch int64
+	// erasing is the stream that Erase is at work on.
+	erasing string
+	// stuck is why the database takes no batch. New work is refused meanwhile.
+	stuck  *fault.Fault
+	timer  *time.Timer
+	closed bool
+}
+
+var _ ledger.Store = (*Store)(nil)
+
+// Open opens the ledger in dir, creating both if need be, and finishes whatever
+// a crash left in the journal.
+func Open(dir string, options Options) (*Store, error) {
+	s := &Store{dir: dir, logger: options.Logger}
+	if s.logger == nil {
+		s.logger = slog.New(slog.DiscardHandler)
+	}
+	if err := s.start(context.Background(), options.Holder); err != nil {
+		_ = s.release() // The first failure is the one to report.
+		return nil, s.explain(fmt.Errorf("open the ledger in %s: %w", dir, err))
+	}
+	return s, nil
+}
+
+func (s *Store) start(ctx context.Context, holder string) (err error) {
+	if err = os.MkdirAll(s.dir, 0o700); err != nil {
+		return err
+	}
+	if s.lock, err = lockFolder(s.dir, holder); err != nil {
+		return err
+	}
+	if s.writer, s.readers, err = openDatabase(s.dir); err != nil {
+		return err
+	}
+	if err = migrate(ctx, s.writer); err != nil {
+		return err
+	}
+	return s.recover(ctx)
+}
+
+// Close settles what is left and releases the folder.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	if s.closed {
+		s.mu.Unlock()
+		return nil
+	}
+	s.closed = true
+	s.mu.Unlock()
+	return errors.Join(s.settle(), s.release())
+}
+
+func (s *Store) release() error {
+	var errs []error
+	if s.journal != nil {
+		errs = append(errs, s.journal.Close())
+	}
+	if s.writer != nil {
+		errs = append(errs, s.readers.Close(), s.writer.Close())
+	}
+	if s.lock != nil {
+		errs = append(errs, s.lock.Close())
+	}
+	return errors.Join(errs...)
+}
