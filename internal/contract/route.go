@@ -8,12 +8,16 @@ import (
 	"reflect"
 	"regexp"
 	"strings"
+	"time"
 
 	"waybill/internal/fault"
 )
 
 // MaxMessage is the most bytes that a request may hold.
 const MaxMessage = 64 << 20
+
+// Heartbeat is how often a quiet stream shows that it is alive.
+const Heartbeat = 15 * time.Second
 
 // An Operation is a Route without its static types.
 type Operation struct {

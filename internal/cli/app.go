@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"waybill/internal/cli/client"
+	"waybill/internal/cli/show"
+	"waybill/internal/config"
+	"waybill/internal/daemon/folder"
+)
+
+// An app is what every command shares.
+type app struct {
+	// out is for what was asked for, and err for all that is said about it.
+	out, err *show.Printer
+	// config and data are absolute paths by the time a command runs.
+	config, data string
+}
+
+// resolvePaths fills in the paths that no flag gave.
+func (a *app) resolvePaths() (err error) {
+	if a.config, err = absoluteOr(a.config, config.DefaultPath); err != nil {
+		return err
+	}
+	a.data, err = absoluteOr(a.data, config.DefaultDataDir)
+	return err
+}
+
+func absoluteOr(path string, fallback func() (string, error)) (string, error) {
+	if path == "" {
+		return fallback()
+	}
+	return filepath.Abs(path)
+}
+
+// daemon says which daemon commands talk to.
+func (a *app) daemon() client.Options {
+	return client.Options{URL: os.Getenv("WAYBILL_URL"), Data: folder.Folder(a.data), Config: a.config}
+}
+
+// connect returns a client of the daemon, which it starts if none runs.
+func (a *app) connect(ctx context.Context) (*client.Client, error) {
+	return client.Connect(ctx, a.daemon())
+}

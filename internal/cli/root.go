@@ -1,0 +1,85 @@
+// Package cli is the waybill command.
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"waybill/internal/cli/show"
+)
+
+// commands lists every command under its heading in the help.
+func commands(a *app) []group {
+	return []group{
+		{"Conversations", []*cobra.Command{
+			// conversations
+		}},
+		{"Calls and servers", []*cobra.Command{
+			// calls
+		}},
+		{"Your own MCP client", []*cobra.Command{
+			// gateway
+		}},
+		{"Diagnosis", []*cobra.Command{
+			// diagnosis
+		}},
+		{"The daemon", []*cobra.Command{
+			versionCommand(a),
+		}},
+	}
+}
+
+type group struct {
+	title    string
+	commands []*cobra.Command
+}
+
+// Main runs the command in os.Args and returns its exit code. Ctrl-C and SIGTERM
+// cancel the command's context.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // The next signal ends a command that is stuck.
+
+	a := &app{out: show.NewPrinter(os.Stdout), err: show.NewPrinter(os.Stderr)}
+	root, begun := rootCommand(a), false
+	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+		begun = true
+		return a.resolvePaths()
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !begun {
+		err = usageError{err}
+	}
+	return int(a.report(cmd.CommandPath(), err))
+}
+
+func rootCommand(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "waybill",
+		Short: "An MCP host and gateway in which every tool call has a durable record",
+		Long: `Waybill is an MCP host and gateway. Every tool call gets a durable record of how
+far it got and, when it went wrong, who failed.
+
+With no command, it starts the daemon and opens the web app.
+New here? Try "waybill demo": it needs no key and no config.`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVar(&a.config, "config", "", "config `FILE` (default $WAYBILL_CONFIG or ~/.config/waybill/config.json)")
+	root.PersistentFlags().StringVar(&a.data, "data", "", "data `DIR` (default $WAYBILL_DATA or ~/.local/share/waybill)")
+	cobra.EnableCommandSorting = false
+	for _, g := range commands(a) {
+		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title + ":"})
+		for _, cmd := range g.commands {
+			cmd.GroupID = g.title
+			root.AddCommand(cmd)
+		}
+	}
+	return root
+}

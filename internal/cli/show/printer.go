@@ -1,0 +1,149 @@
+package show
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/term"
+
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+)
+
+// A Style is a way to set text off, where the output has colour.
+type Style string
+
+// The styles, as SGR parameters.
+const (
+	Plain  Style = ""
+	Bold   Style = "1"
+	Dim    Style = "2"
+	Red    Style = "31"
+	Green  Style = "32"
+	Yellow Style = "33"
+	Cyan   Style = "36"
+)
+
+// Styled is text in a style. Pass it to a Printer, which makes the text safe first.
+type Styled struct {
+	Style Style
+	Text  string
+}
+
+// Of formats text in the style s.
+func (s Style) Of(format string, args ...any) Styled { return Styled{s, fmt.Sprintf(format, args...)} }
+
+// A Printer writes to stdout or stderr. All that passes through it is made safe.
+type Printer struct {
+	// Terminal says that a person is watching, rather than a pipe or a file.
+	Terminal bool
+	w        io.Writer
+	colour   bool
+}
+
+// NewPrinter returns a printer that uses colour if w is a terminal and NO_COLOR is unset.
+func NewPrinter(w io.Writer) *Printer {
+	file, ok := w.(*os.File)
+	terminal := ok && term.IsTerminal(int(file.Fd()))
+	return &Printer{terminal, w, terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+// Print writes its arguments with nothing between them. Each is Styled, or is
+// formatted as by fmt.Sprint.
+func (p *Printer) Print(args ...any) {
+	var b strings.Builder
+	for _, arg := range args {
+		b.WriteString(p.render(arg))
+	}
+	_, _ = io.WriteString(p.w, b.String())
+}
+
+// Println is Print and a newline.
+func (p *Printer) Println(args ...any) { p.Print(append(args, "\n")...) }
+
+// Printf formats plain text.
+func (p *Printer) Printf(format string, args ...any) { p.Print(fmt.Sprintf(format, args...)) }
+
+func (p *Printer) render(arg any) string {
+	styled, ok := arg.(Styled)
+	switch {
+	case !ok:
+		return Text(fmt.Sprint(arg))
+	case !p.colour || styled.Style == Plain || styled.Text == "":
+		return Text(styled.Text)
+	}
+	return "\x1b[" + string(styled.Style) + "m" + Text(styled.Text) + "\x1b[m"
+}
+
+// Fault writes the whole of f after a label such as "waybill: " or an indent.
+func (p *Printer) Fault(label string, style Style, f *fault.Fault) {
+	head, rest, _ := strings.Cut(f.Report(), "\n")
+	indent := label[:len(label)-len(strings.TrimLeft(label, " "))]
+	p.Println(Styled{style, label + head}, "\n", indent, strings.ReplaceAll(rest, "\n", "\n"+indent))
+}
+
+// JSON writes v as one line or, on a terminal, indented.
+func (p *Printer) JSON(v any) error { return p.json(v, jsontext.Multiline(p.Terminal)) }
+
+// JSONLine writes v as one line.
+func (p *Printer) JSONLine(v any) error { return p.json(v, jsontext.Multiline(false)) }
+
+func (p *Printer) json(v any, layout json.Options) error {
+	data, err := json.Marshal(v, ledger.Lenient, json.Deterministic(true), layout)
+	if err == nil {
+		_, err = io.WriteString(p.w, escapeControls(string(data))+"\n")
+	}
+	return err
+}
+
+// escapeControls spells out the characters that JSON allows raw but that a terminal
+// would obey. The value stays the same.
+func escapeControls(data string) string {
+	var b strings.Builder
+	for _, r := range data {
+		if r > '~' && Text(string(r)) != string(r) {
+			fmt.Fprintf(&b, `\u%04x`, r)
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+// maxCell is the widest that a table's cell may be, in columns.
+const maxCell = 80
+
+// Table writes rows in columns under a header of names joined by spaces. Each cell
+// is as an argument of Print, cut to one line.
+func (p *Printer) Table(header string, rows [][]any) {
+	var names []any
+	for name := range strings.FieldsSeq(header) {
+		names = append(names, Styled{Dim, name})
+	}
+	widths := make([]int, len(names))
+	var cells [][]string
+	for _, row := range append([][]any{names}, rows...) {
+		line := make([]string, len(row))
+		for i, cell := range row {
+			styled, ok := cell.(Styled)
+			if !ok {
+				styled.Text = fmt.Sprint(cell)
+			}
+			line[i] = p.render(Styled{styled.Style, Line(styled.Text, maxCell)})
+			widths[i] = max(widths[i], ansi.StringWidth(line[i]))
+		}
+		cells = append(cells, line)
+	}
+	for _, line := range cells {
+		var b strings.Builder
+		for i, cell := range line {
+			b.WriteString(cell + strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)+2))
+		}
+		_, _ = io.WriteString(p.w, strings.TrimRight(b.String(), " ")+"\n")
+	}
+}
