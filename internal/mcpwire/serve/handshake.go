@@ -1,0 +1,112 @@
+package serve
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/mcpwire"
+)
+
+// maxIntroduction bounds what a session keeps of a client's handshake.
+const maxIntroduction = 256 << 10
+
+func (s *Server) initialize(ctx context.Context, req *Request) Response {
+	client := Client{
+		Scope: req.Client.Scope, Session: req.Client.Session,
+		Name:         req.Params.Text("clientInfo", "name"),
+		Info:         req.Params.Get("clientInfo").Clone(),
+		Revision:     mcpwire.Revision(req.Params.Text("protocolVersion")),
+		Capabilities: req.Params.Get("capabilities").Clone(),
+	}
+	if !client.Revision.Known() || client.Revision.Modern() {
+		client.Revision = mcpwire.LatestLegacy
+	}
+	if len(client.Info)+len(client.Capabilities) > maxIntroduction {
+		return Errorf(mcpwire.CodeInvalidParams, "clientInfo and capabilities are over the limit of %d KiB", maxIntroduction>>10)
+	}
+	req.Session.client.Store(&client)
+	if err := req.Session.save(ctx); err != nil {
+		s.options.Logger.Warn("an MCP session will not survive a restart", "client", client.Name, "error", err)
+	}
+	d := s.handler.Describe(ctx, &client)
+	return d.result(mcpwire.Field("protocolVersion", mcpwire.Quote(string(client.Revision))), mcpwire.Field("serverInfo", d.Info))
+}
+
+func (s *Server) discover(ctx context.Context, req *Request) Response {
+	d := s.handler.Describe(ctx, req.Client)
+	meta := mcpwire.Object{mcpwire.Field(mcpwire.MetaServerInfo, d.Info)}
+	return d.result(mcpwire.Field("supportedVersions", supported()), mcpwire.Field("_meta", meta.JSON()))
+}
+
+func (d Description) result(members ...mcpwire.Member) Response {
+	members = append(members, mcpwire.Field("capabilities", d.Capabilities))
+	if d.Instructions != "" {
+		members = append(members, mcpwire.Field("instructions", mcpwire.Quote(d.Instructions)))
+	}
+	return Result(members...)
+}
+
+func supported() jsontext.Value {
+	list, _ := json.Marshal(mcpwire.Revisions) // They are plain strings.
+	return list
+}
+
+func unsupported(requested mcpwire.Revision) Response {
+	e := mcpwire.Errorf(mcpwire.CodeUnsupportedRevision, "protocol version %q is not supported here", requested)
+	e.Data = mcpwire.Object{mcpwire.Field("supported", supported()), mcpwire.Field("requested", mcpwire.Quote(string(requested)))}.JSON()
+	return Failure(e)
+}
+
+// modernClient reads the client from a request's _meta, or refuses the request.
+func modernClient(req *Request, scope Scope) (*Client, Response) {
+	c := &Client{
+		Scope: scope, Session: first(req.Header, LinkHeader),
+		Info:         req.Meta.Get(mcpwire.MetaClientInfo),
+		Revision:     mcpwire.Revision(req.Meta.Text(mcpwire.MetaRevision)),
+		Capabilities: req.Meta.Get(mcpwire.MetaCapabilities),
+		LogLevel:     req.Meta.Text(mcpwire.MetaLogLevel),
+	}
+	c.Name = mcpwire.Members(c.Info).Text("name")
+	header := revisionOf(req.Header)
+	switch {
+	case c.Revision == "" && header != "" && !header.Known():
+		return nil, unsupported(header)
+	case c.Revision == "" || c.Capabilities.Kind() != '{':
+		return nil, Errorf(mcpwire.CodeInvalidParams, "_meta must hold %q and %q", mcpwire.MetaRevision, mcpwire.MetaCapabilities)
+	case req.Header != nil && header != c.Revision:
+		return nil, mismatch(mcpwire.HeaderRevision, string(header), string(c.Revision))
+	case !c.Revision.Known() || !c.Revision.Modern():
+		return nil, unsupported(c.Revision)
+	case c.LogLevel != "" && !slices.Contains(logLevels, c.LogLevel):
+		return nil, Errorf(mcpwire.CodeInvalidParams, "%q must be one of %q", mcpwire.MetaLogLevel, logLevels)
+	case req.Header == nil:
+		return c, Response{}
+	case first(req.Header, mcpwire.HeaderMethod) != req.Method:
+		return nil, mismatch(mcpwire.HeaderMethod, first(req.Header, mcpwire.HeaderMethod), req.Method)
+	}
+	if name, ok := (&mcpwire.Message{Method: req.Method, Params: req.Params}).Name(); ok {
+		return c, CheckHeader(req.Header, mcpwire.HeaderName, name)
+	}
+	return c, Response{}
+}
+
+// CheckHeader returns the refusal of a modern request whose header does not
+// mirror this value of its body. If it does, the response has no Error.
+func CheckHeader(header http.Header, key, value string) Response {
+	values := header.Values(key)
+	if len(values) != 1 {
+		return Errorf(mcpwire.CodeHeaderMismatch, "the request needs one %s header, and has %d", key, len(values))
+	}
+	if decoded, err := mcpwire.DecodeHeader(values[0]); err != nil || decoded != value {
+		return mismatch(key, values[0], value)
+	}
+	return Response{}
+}
+
+func mismatch(key, header, body string) Response {
+	return Errorf(mcpwire.CodeHeaderMismatch, "the %s header is %.200q, but the body says %.200q", key, header, body)
+}
