@@ -1,0 +1,119 @@
+package main
+
+import (
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"waybill/test/harness"
+)
+
+// A gateway is a running program with the benchmark's server behind it.
+type gateway struct {
+	name string
+	pids pids
+	peer bool
+	// connect returns links whose sessions are open, and the tools on offer.
+	connect func(s *scope, n int) ([]link, []namedTool, error)
+	// daemon is set for Waybill, whose ledger is checked after the run.
+	daemon *harness.Daemon
+
+	calls      int64
+	rates, cpu map[load]samples
+}
+
+func overHTTP(s *scope, name, rawURL string, p pids) *gateway {
+	endpoint, err := url.Parse(rawURL)
+	s.must(err)
+	return &gateway{name: name, pids: p, connect: func(s *scope, n int) (links []link, tools []namedTool, err error) {
+		links = make([]link, n)
+		for i := range links {
+			if links[i], err = dialHTTP(s, endpoint); err != nil {
+				return nil, nil, err
+			}
+			if tools, err = initialize(links[i]); err != nil {
+				return nil, nil, err
+			}
+		}
+		return links, tools, nil
+	}}
+}
+
+func waybillGateway(s *scope, name string, server harness.Object, profile string) *gateway {
+	d := serveWaybill(s, harness.Options{Config: harness.Object{"mcpServers": harness.Object{"bench": server}}}, profile)
+	g := overHTTP(s, name, strings.Replace(d.URL, "//", "//"+d.Token+"@", 1)+"/mcp/bench", pids{d.PID()})
+	g.daemon = d
+	return g
+}
+
+// waybillToHTTP is Waybill in front of a Streamable HTTP server.
+func waybillToHTTP(s *scope, profile string) *gateway {
+	address := harness.FreeAddress(s)
+	server := spawnPeer(s, nil, self(s), "server", "--listen", address)
+	overHTTP(s, "the server", "http://"+address+"/mcp", pids{server.PID()}).awaitReady(s)
+	return waybillGateway(s, "Waybill, HTTP server", harness.Object{"url": "http://" + address + "/mcp"}, profile)
+}
+
+// waybillFromStdio is Waybill as a client that only speaks stdio meets it.
+func waybillFromStdio(s *scope, profile string) *gateway {
+	g := waybillGateway(s, "Waybill, through `waybill stdio`", stdioServer(s), profile)
+	cmd := g.daemon.Command("stdio", "bench")
+	stdin, err := cmd.StdinPipe()
+	s.must(err)
+	stdout, bridgeEnd, err := os.Pipe()
+	s.must(err)
+	defer bridgeEnd.Close()
+	cmd.Stdout = bridgeEnd
+	g.pids = append(g.pids, harness.Spawn(s, cmd).PID())
+	s.Cleanup(func() { _ = stdin.Close() })
+	shared := newStdioLink(stdin, stdout)
+	tools, err := initialize(shared)
+	s.must(err)
+	g.connect = func(_ *scope, n int) ([]link, []namedTool, error) {
+		return slices.Repeat([]link{shared}, n), tools, nil
+	}
+	return g
+}
+
+// tbxarkProxy runs TBXark/mcp-proxy with its defaults, but for loopback and Streamable HTTP.
+func tbxarkProxy(s *scope, binary string) *gateway {
+	address := harness.FreeAddress(s)
+	config := writeJSON(s, harness.Object{
+		"mcpProxy":   harness.Object{"baseURL": "http://" + address, "addr": address, "name": "bench", "version": "1", "type": "streamable-http"},
+		"mcpServers": harness.Object{"bench": stdioServer(s)},
+	})
+	process := spawnPeer(s, nil, absolute(s, binary), "-config", config)
+	return overHTTP(s, "TBXark/mcp-proxy", "http://"+address+"/bench/mcp", pids{process.PID()})
+}
+
+// npmProxy runs npm's mcp-proxy with its defaults, but for loopback.
+func npmProxy(s *scope) *gateway {
+	return commandGateway(s, "npm mcp-proxy", `node "$0" --host 127.0.0.1 --port $PORT -- $SERVER`, nodePeer(s, "node_modules/mcp-proxy/dist/bin/mcp-proxy.mjs"))
+}
+
+// commandGateway runs a command line that serves /mcp on $PORT. Any args are its $0 and so on.
+func commandGateway(s *scope, name, line string, args ...string) *gateway {
+	address := harness.FreeAddress(s)
+	_, port, _ := strings.Cut(address, ":")
+	process := spawnPeer(s, []string{"PORT=" + port}, append(shell(line), args...)...)
+	return overHTTP(s, name, "http://"+address+"/mcp", pids{process.PID()})
+}
+
+func otherGateway(s *scope, flag string) *gateway {
+	name, value := splitPeer(s, flag)
+	if strings.HasPrefix(value, "http://") {
+		return overHTTP(s, name, value, nil)
+	}
+	return commandGateway(s, name, value)
+}
+
+func (g *gateway) awaitReady(s *scope) {
+	harness.Eventually(s, g.name+" to offer the server's tools", func() (ready bool) {
+		s.within(func(s *scope) {
+			_, tools, err := g.connect(s, 1)
+			ready = err == nil && len(tools) > 0
+		})
+		return ready
+	})
+}

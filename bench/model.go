@@ -1,0 +1,136 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const (
+	resultSize  = 500
+	finalAnswer = "All rounds are done."
+)
+
+// An instantModel answers one turn over Anthropic's Messages API: a call in each
+// round, then finalAnswer. It looks for the newest result in every request and
+// reads the whole history only in the last, so it takes little of the machine.
+type instantModel struct {
+	url  string
+	turn turn
+	// agent is measured at the last request, while it still runs.
+	agent chan pids
+
+	mu      sync.Mutex
+	round   int
+	tool    string
+	body    bytes.Buffer
+	started time.Time
+	elapsed time.Duration
+	peakMiB float64
+	err     error
+}
+
+func serveModel(s *scope, t turn) *instantModel {
+	m := &instantModel{turn: t, agent: make(chan pids, 1)}
+	server := httptest.NewServer(m)
+	s.Cleanup(server.Close)
+	m.url = server.URL
+	return m
+}
+
+// verdict returns the time from the first request to the last and the agent's
+// peak memory, or what was wrong with its requests.
+func (m *instantModel) verdict() (elapsed time.Duration, peakMiB float64, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.err == nil && m.round != m.turn.rounds+1 {
+		m.err = fmt.Errorf("the model got %d requests, want %d", m.round, m.turn.rounds+1)
+	}
+	return m.elapsed, m.peakMiB, m.err
+}
+
+func roundText(round int) string { return "round " + strconv.Itoa(round) + ":" }
+
+func (m *instantModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.body.Reset()
+	_, _ = m.body.ReadFrom(r.Body) // A body that was cut short fails the check.
+	if m.err == nil {
+		m.err = m.check(m.body.Bytes())
+	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	if m.round++; m.err != nil || m.round > m.turn.rounds {
+		m.write(w, "end_turn", `{"type":"text","text":""}`, `{"type":"text_delta","text":"`+finalAnswer+`"}`)
+		return
+	}
+	arguments := fmt.Sprintf(`{"text":%q,"size":%d}`, roundText(m.round), resultSize)
+	m.write(w, "tool_use", fmt.Sprintf(`{"type":"tool_use","id":"toolu_%024d","name":%q,"input":{}}`, m.round, m.tool),
+		fmt.Sprintf(`{"type":"input_json_delta","partial_json":%q}`, arguments))
+}
+
+func (m *instantModel) check(body []byte) error {
+	switch m.round {
+	case 0:
+		var request struct {
+			Tools []namedTool `json:"tools"`
+		}
+		err := json.Unmarshal(body, &request)
+		if err == nil {
+			m.tool, err = findTool(request.Tools, m.turn.tool)
+		}
+		m.started = time.Now()
+		return err
+	case m.turn.rounds:
+		m.elapsed, m.peakMiB = time.Since(m.started), (<-m.agent).peakMiB()
+		return checkHistory(body, m.turn.rounds)
+	}
+	// The result is among the last things in the request, whatever the order of its members.
+	if tail := body[max(0, len(body)-16<<10):]; !bytes.Contains(tail, result(m.round)) {
+		return fmt.Errorf("the request after round %d lacks its result; it ends: %s", m.round, body[max(0, len(body)-1000):])
+	}
+	return nil
+}
+
+func result(round int) []byte { return []byte(padded(roundText(round), resultSize)) }
+
+// checkHistory requires the prompt, and then a call and its result for every round.
+func checkHistory(body []byte, rounds int) error {
+	var request struct {
+		Messages []struct {
+			Content jsontext.Value `json:"content"`
+		} `json:"messages"`
+	}
+	if err := json.Unmarshal(body, &request); err != nil {
+		return err
+	}
+	if len(request.Messages) != 1+2*rounds {
+		return fmt.Errorf("the last request has %d messages, want %d", len(request.Messages), 1+2*rounds)
+	}
+	for round := 1; round <= rounds; round++ {
+		call, answer := request.Messages[2*round-1].Content, request.Messages[2*round].Content
+		if !bytes.Contains(call, []byte(roundText(round))) || !bytes.Contains(answer, result(round)) {
+			return fmt.Errorf("the last request has round %d wrong: %s then %s", round, call, answer)
+		}
+	}
+	return nil
+}
+
+// write streams a message of one block, in one piece.
+func (m *instantModel) write(w http.ResponseWriter, stop, block, delta string) {
+	const stream = "event: message_start\n" +
+		`data: {"type":"message_start","message":{"id":"msg_%d","type":"message","role":"assistant","model":"` + modelName + `","content":[],"stop_reason":null,"stop_sequence":null,"usage":{"input_tokens":%d,"output_tokens":1}}}` +
+		"\n\nevent: content_block_start\n" + `data: {"type":"content_block_start","index":0,"content_block":%s}` +
+		"\n\nevent: content_block_delta\n" + `data: {"type":"content_block_delta","index":0,"delta":%s}` +
+		"\n\nevent: content_block_stop\n" + `data: {"type":"content_block_stop","index":0}` +
+		"\n\nevent: message_delta\n" + `data: {"type":"message_delta","delta":{"stop_reason":%q,"stop_sequence":null},"usage":{"output_tokens":20}}` +
+		"\n\nevent: message_stop\n" + `data: {"type":"message_stop"}` + "\n\n"
+	fmt.Fprintf(w, stream, m.round, m.body.Len()/4, block, delta, stop)
+}
