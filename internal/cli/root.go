@@ -23,6 +23,7 @@ func commands(a *app) []group {
 		}},
 		{"Your own MCP client", []*cobra.Command{
 			// gateway
+			stdioCommand(a),
 		}},
 		{"Diagnosis", []*cobra.Command{
 			// diagnosis

@@ -76,7 +76,8 @@ func (d *daemon) send(ctx context.Context, insist bool, method string, header ht
 			}
 			d.forget(gateway)
 		}
-		if !insist || errors.Is(err, errBroken) || time.Now().After(deadline) || !sleep(ctx, pause) {
+		hopeless := errors.Is(err, errBroken) || fault.From(err).Party == fault.User
+		if !insist || hopeless || time.Now().After(deadline) || !sleep(ctx, pause) {
 			return nil, err
 		}
 	}
