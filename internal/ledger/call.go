@@ -82,7 +82,9 @@ func (c *Call) Apply(stream string, e Event) {
 	case *InputRequested:
 		c.State = InputRequired
 	case *InputGiven:
-		c.State = Sent
+		if !b.More {
+			c.State = Sent
+		}
 	case *CallAnswered:
 		// A late answer settles a doubt, but does not undo a cancellation.
 		if c.State != Cancelled {
@@ -90,6 +92,9 @@ func (c *Call) Apply(stream string, e Event) {
 		}
 	case *CallEnded:
 		c.State, c.Fault, c.EndedAt = b.State, b.Fault, e.At
+		if b.State == Failed {
+			c.Sends = 0
+		}
 	case *CallDelivered:
 		c.DeliveredAt = e.At
 	}

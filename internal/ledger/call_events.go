@@ -1,6 +1,10 @@
 package ledger
 
-import "waybill/internal/fault"
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/fault"
+)
 
 // A Door is a way into Waybill.
 type Door string
@@ -20,6 +24,11 @@ type CallReceived struct {
 	Tool   string `json:"tool"`
 	// Client names the MCP client that made a gateway call.
 	Client string `json:"client,omitempty"`
+	// Token is a short hash that names the token which the client presented.
+	Token string `json:"token,omitempty"`
+	// Params holds the members of the request's params other than name, arguments
+	// and _meta, if there are any.
+	Params jsontext.Value `json:"params,omitzero"`
 	// State is AwaitingApproval or Queued.
 	State CallState `json:"state"`
 }
@@ -50,6 +59,11 @@ type CallRequeued struct {
 	MayHaveRun bool `json:"mayHaveRun,omitzero"`
 }
 
+// CallReturned is a server handing a call back, to be sent again with the answers
+// to the InputRequested events that follow. Nothing is in flight meanwhile. Its
+// payload is the server's requestState, if it gave one.
+type CallReturned struct{}
+
 // InputRequested is a question from the server that holds up a call. Its payload
 // is the params of the server's request.
 type InputRequested struct {
@@ -57,11 +71,15 @@ type InputRequested struct {
 	Key string `json:"key"`
 	// Method is the MCP method, such as "elicitation/create".
 	Method string `json:"method"`
+	// Relayed marks a question that went to the caller, and not to a person here.
+	Relayed bool `json:"relayed,omitzero"`
 }
 
 // InputGiven answers the question with that key. Its payload is the MCP result.
 type InputGiven struct {
 	Key string `json:"key"`
+	// More says that other questions are still open.
+	More bool `json:"more,omitzero"`
 }
 
 // CallAnswered holds the server's reply. Its payload is the result or, if
@@ -72,6 +90,8 @@ type CallAnswered struct {
 	IsError bool `json:"isError,omitzero"`
 	// Late marks a reply that came after the call had ended.
 	Late bool `json:"late,omitzero"`
+	// Reset marks the first reply of a process or session that replaced another.
+	Reset bool `json:"reset,omitzero"`
 }
 
 // CallEnded ends a call that has no answer.
@@ -89,6 +109,7 @@ func (*CallApproved) Type() string   { return "call_approved" }
 func (*CallSent) Type() string       { return "call_sent" }
 func (*CallProgressed) Type() string { return "call_progressed" }
 func (*CallRequeued) Type() string   { return "call_requeued" }
+func (*CallReturned) Type() string   { return "call_returned" }
 func (*InputRequested) Type() string { return "input_requested" }
 func (*InputGiven) Type() string     { return "input_given" }
 func (*CallAnswered) Type() string   { return "call_answered" }

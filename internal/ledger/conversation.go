@@ -79,7 +79,9 @@ func (c *Conversation) Apply(id string, e Event) {
 		c.setWaiting(e.Call, b.State == AwaitingApproval)
 	case *InputRequested:
 		c.setWaiting(e.Call, true)
-	case *CallApproved, *InputGiven, *CallRequeued, *CallAnswered, *CallEnded:
+	case *InputGiven:
+		c.setWaiting(e.Call, b.More)
+	case *CallApproved, *CallRequeued, *CallAnswered, *CallEnded:
 		c.setWaiting(e.Call, false)
 	}
 	c.Seq = e.Seq

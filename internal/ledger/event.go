@@ -34,7 +34,7 @@ var Bodies = []Body{
 	&TurnStarted{}, &TurnClaimed{}, &StopRequested{}, &TurnEnded{}, &ToolsOffered{}, &Compacted{},
 	&StepStarted{}, &TextStreamed{}, &StepSuperseded{}, &StepFinished{},
 	&CallReceived{}, &CallApproved{}, &CallSent{}, &CallProgressed{}, &CallRequeued{},
-	&InputRequested{}, &InputGiven{}, &CallAnswered{}, &CallEnded{}, &CallDelivered{},
+	&CallReturned{}, &InputRequested{}, &InputGiven{}, &CallAnswered{}, &CallEnded{}, &CallDelivered{},
 }
 
 var bodyTypes = func() map[string]reflect.Type {
