@@ -1,11 +1,14 @@
 package main
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"waybill/internal/ledger"
 )
 
 // settle lets a gateway finish work that it put off, such as a checkpoint or a
@@ -71,6 +74,11 @@ func (f *gatewayFlags) run(s *scope) {
 		}
 	}
 	printGateways(gateways, chosen)
+	for _, g := range gateways {
+		if g.daemon != nil {
+			s.within(g.checkLedger)
+		}
+	}
 }
 
 func (f *gatewayFlags) startWaybill(s *scope) (gateways []*gateway) {
@@ -129,6 +137,24 @@ func (g *gateway) put(s *scope, l load, duration time.Duration) (rate, cpu float
 		g.calls += calls
 	})
 	return rate, cpu
+}
+
+// checkLedger stops Waybill, and requires an answered call on record for every one that was made.
+func (g *gateway) checkLedger(s *scope) {
+	g.daemon.Stop()
+	store, recorded := openLedger(s, g.daemon.Data), int64(0)
+	for filter := (ledger.CallFilter{States: []ledger.CallState{ledger.Answered}, Limit: 10_000}); ; {
+		calls, err := store.Calls(context.Background(), filter)
+		s.must(err)
+		if len(calls) == 0 {
+			break
+		}
+		recorded, filter.Before = recorded+int64(len(calls)), calls[len(calls)-1].ID
+	}
+	if recorded != g.calls {
+		s.Fatalf("%s answered %d calls, but its ledger has %d", g.name, g.calls, recorded)
+	}
+	s.Logf("%s: all %d calls are in the ledger", g.name, recorded)
 }
 
 func printGateways(gateways []*gateway, loads []load) {

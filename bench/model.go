@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -66,14 +67,16 @@ func (m *instantModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if m.err == nil {
 		m.err = m.check(m.body.Bytes())
 	}
-	w.Header().Set("Content-Type", "text/event-stream")
 	if m.round++; m.err != nil || m.round > m.turn.rounds {
-		m.write(w, "end_turn", `{"type":"text","text":""}`, `{"type":"text_delta","text":"`+finalAnswer+`"}`)
+		startMessage(w, m.body.Len(), textBlock)
+		writeDelta(w, textDelta(finalAnswer))
+		endMessage(w, "end_turn")
 		return
 	}
 	arguments := fmt.Sprintf(`{"text":%q,"size":%d}`, roundText(m.round), resultSize)
-	m.write(w, "tool_use", fmt.Sprintf(`{"type":"tool_use","id":"toolu_%024d","name":%q,"input":{}}`, m.round, m.tool),
-		fmt.Sprintf(`{"type":"input_json_delta","partial_json":%q}`, arguments))
+	startMessage(w, m.body.Len(), fmt.Sprintf(`{"type":"tool_use","id":"toolu_%024d","name":%q,"input":{}}`, m.round, m.tool))
+	writeDelta(w, fmt.Sprintf(`{"type":"input_json_delta","partial_json":%q}`, arguments))
+	endMessage(w, "tool_use")
 }
 
 func (m *instantModel) check(body []byte) error {
@@ -123,14 +126,28 @@ func checkHistory(body []byte, rounds int) error {
 	return nil
 }
 
-// write streams a message of one block, in one piece.
-func (m *instantModel) write(w http.ResponseWriter, stop, block, delta string) {
-	const stream = "event: message_start\n" +
-		`data: {"type":"message_start","message":{"id":"msg_%d","type":"message","role":"assistant","model":"` + modelName + `","content":[],"stop_reason":null,"stop_sequence":null,"usage":{"input_tokens":%d,"output_tokens":1}}}` +
-		"\n\nevent: content_block_start\n" + `data: {"type":"content_block_start","index":0,"content_block":%s}` +
-		"\n\nevent: content_block_delta\n" + `data: {"type":"content_block_delta","index":0,"delta":%s}` +
-		"\n\nevent: content_block_stop\n" + `data: {"type":"content_block_stop","index":0}` +
-		"\n\nevent: message_delta\n" + `data: {"type":"message_delta","delta":{"stop_reason":%q,"stop_sequence":null},"usage":{"output_tokens":20}}` +
-		"\n\nevent: message_stop\n" + `data: {"type":"message_stop"}` + "\n\n"
-	fmt.Fprintf(w, stream, m.round, m.body.Len()/4, block, delta, stop)
+const textBlock = `{"type":"text","text":""}`
+
+func textDelta(text string) string { return fmt.Sprintf(`{"type":"text_delta","text":%q}`, text) }
+
+// startMessage opens a streamed message of one block, in answer to a request of so many bytes.
+func startMessage(w http.ResponseWriter, requestBytes int, block string) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	writeEvent(w, "message_start", `,"message":{"id":"msg_%d","type":"message","role":"assistant","model":%q,"content":[],"stop_reason":null,"stop_sequence":null,"usage":{"input_tokens":%d,"output_tokens":1}}`,
+		lastID.Add(1), modelName, requestBytes/4)
+	writeEvent(w, "content_block_start", `,"index":0,"content_block":%s`, block)
+}
+
+func writeDelta(w io.Writer, delta string) {
+	writeEvent(w, "content_block_delta", `,"index":0,"delta":%s`, delta)
+}
+
+func endMessage(w io.Writer, stop string) {
+	writeEvent(w, "content_block_stop", `,"index":0`)
+	writeEvent(w, "message_delta", `,"delta":{"stop_reason":%q,"stop_sequence":null},"usage":{"output_tokens":20}`, stop)
+	writeEvent(w, "message_stop", "")
+}
+
+func writeEvent(w io.Writer, name, members string, args ...any) {
+	fmt.Fprintf(w, "event: %s\ndata: {\"type\":%[1]q%s}\n\n", name, fmt.Sprintf(members, args...))
 }
