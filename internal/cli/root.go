@@ -26,7 +26,7 @@ func commands(a *app) []group {
 			stdioCommand(a),
 		}},
 		{"Diagnosis", []*cobra.Command{
-			// diagnosis
+			explainCommand(a),
 		}},
 		{"The daemon", []*cobra.Command{
 			versionCommand(a),

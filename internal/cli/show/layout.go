@@ -1,0 +1,47 @@
+package show
+
+import (
+	"io"
+	"os"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+	"golang.org/x/term"
+)
+
+// maxProse is the widest that a paragraph is set, however wide the terminal.
+const maxProse = 110
+
+// Width is how many columns a line of prose may take.
+func (p *Printer) Width() int {
+	if file, ok := p.w.(*os.File); ok && p.Terminal {
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
+			return min(width, maxProse)
+		}
+	}
+	return maxProse
+}
+
+// Hang writes the labels and then text, which wraps under its own first column.
+// In a pipe it is not wrapped, so that it can be searched.
+func (p *Printer) Hang(text Styled, labels ...Styled) {
+	var args []any
+	indent := 0
+	for _, label := range labels {
+		args = append(args, label)
+		indent += ansi.StringWidth(Text(label.Text))
+	}
+	if text.Text = Text(text.Text); p.Terminal {
+		text.Text = ansi.Wrap(text.Text, max(p.Width()-indent, 20), "")
+	}
+	text.Text = strings.ReplaceAll(text.Text, "\n", "\n"+strings.Repeat(" ", indent))
+	p.Println(append(args, text)...)
+}
+
+// Status replaces the line that the last Status wrote. An empty one clears it. It
+// writes nothing unless a person is watching.
+func (p *Printer) Status(text string) {
+	if p.Terminal && os.Getenv("TERM") != "dumb" {
+		_, _ = io.WriteString(p.w, "\r\x1b[K"+p.render(Styled{Dim, Line(text, p.Width()-1)}))
+	}
+}
