@@ -42,6 +42,9 @@ type Config struct {
 
 	// Problems lists what is wrong with the file. Each spoils only its own entry.
 	Problems []*fault.Fault
+
+	// files are the env files that went into this reading.
+	files []string
 }
 
 // Gateway holds the settings of /mcp.
@@ -68,7 +71,7 @@ type Group struct {
 
 // Has reports whether the group offers this tool of this server.
 func (g *Group) Has(server, tool string) bool {
-	return slices.ContainsFunc(g.Tools[server], func(pattern string) bool { return matches(pattern, tool) })
+	return matchesAny(g.Tools[server], tool)
 }
 
 // Server returns the server with this Name or Key, or nil.
@@ -104,6 +107,10 @@ func (c Config) withDefaults() *Config {
 		c.Servers[i] = s.withDefaults(c.Timeouts.ServerTimeouts)
 	}
 	return &c
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) })
 }
 
 // matches reports whether name fits pattern, in which * stands for any text.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"waybill/internal/fault"
 )
 
@@ -35,6 +37,8 @@ type Provider struct {
 	MaxTokens     int
 	// Thinking is one of ThinkingLevels, or empty for the model's default.
 	Thinking string
+	// Params, if set, is a JSON object whose members are added to each request.
+	Params jsontext.Value
 	// Fault says why the provider cannot be used.
 	Fault *fault.Fault
 }

@@ -33,8 +33,7 @@ func redact(text string, secrets []string) string {
 	return text
 }
 
-// findSecrets lists what looks like a credential, longest first so that none is
-// struck out only in part.
+// findSecrets lists what looks like a credential.
 func (s *Server) findSecrets() []string {
 	found := slices.Concat(s.Secrets, urlSecrets(s.URL), argSecrets(s.Args), []string{s.OAuth.ClientSecret})
 	for _, named := range []map[string]string{s.Env, s.Headers} {
@@ -42,20 +41,28 @@ func (s *Server) findSecrets() []string {
 			found = append(found, namedSecrets(name, value)...)
 		}
 	}
-	found = slices.DeleteFunc(found, func(secret string) bool { return len(secret) < minSecretLength })
-	slices.SortFunc(found, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	return slices.Compact(found)
+	return longestFirst(slices.DeleteFunc(found, func(secret string) bool { return len(secret) < minSecretLength }))
+}
+
+// longestFirst orders secrets so that none is struck out only in part.
+func longestFirst(secrets []string) []string {
+	slices.SortFunc(secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	return slices.Compact(secrets)
 }
 
 // namedSecrets finds the secrets in the value of a variable, header or flag.
 func namedSecrets(name, value string) []string {
-	switch scheme, credential, _ := strings.Cut(value, " "); {
-	case strings.Contains(value, "://"):
-		return urlSecrets(value)
+	scheme, credential, _ := strings.Cut(value, " ")
+	protocol, _, isURL := strings.Cut(value, "://")
+	switch {
 	case strings.EqualFold(scheme, "Bearer"), strings.EqualFold(scheme, "Basic"):
 		return []string{credential}
+	case isURL && !strings.ContainsAny(protocol, ` "=`):
+		return urlSecrets(value)
 	case isSecretName(name), looksRandom(value):
 		return []string{value}
+	case isSecretName(value[:max(strings.LastIndexAny(value, "=:"), 0)]):
+		return []string{value} // JSON or a connection string, with a secret's name inside
 	}
 	return nil
 }
@@ -63,8 +70,11 @@ func namedSecrets(name, value string) []string {
 func argSecrets(args []string) (found []string) {
 	flag := ""
 	for _, arg := range args {
+		if strings.HasPrefix(arg, "--") {
+			flag = ""
+		}
 		switch i := strings.IndexAny(arg, "=:"); {
-		case i > 0 && !strings.HasPrefix(arg[i:], "://"):
+		case i > 0 && !strings.HasPrefix(arg[i:], "://") && !isSecretName(flag):
 			found = append(found, namedSecrets(arg[:i], strings.TrimSpace(arg[i+1:]))...)
 			flag = ""
 		case strings.HasPrefix(arg, "-"):
@@ -88,13 +98,14 @@ func urlSecrets(address string) (found []string) {
 		found = append(found, cmp.Or(password, user))
 	}
 	for segment := range strings.SplitSeq(path, "/") {
-		if looksRandom(segment) {
+		if len(segment) >= 16 || len(segment) >= 8 && strings.ContainsFunc(segment, unicode.IsDigit) {
 			found = append(found, segment)
 		}
 	}
 	for pair := range strings.SplitSeq(query, "&") {
-		_, value, _ := strings.Cut(pair, "=")
-		found = append(found, value)
+		if name, value, _ := strings.Cut(pair, "="); isSecretName(name) || len(value) >= minSecretLength {
+			found = append(found, value)
+		}
 	}
 	for _, secret := range found {
 		if decoded, err := url.QueryUnescape(secret); err == nil {
@@ -110,9 +121,14 @@ func isSecretName(name string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
 }
 
-// looksRandom reports whether text is one long word of letters and digits, unlike
-// a path, a package or a sentence.
+// looksRandom reports whether text is one long word with digits or capitals mixed
+// in, unlike a path, a package or a sentence.
 func looksRandom(text string) bool {
-	return len(text) >= 16 && !strings.ContainsAny(text, `/\@ `) &&
-		strings.ContainsFunc(text, unicode.IsDigit) && strings.ContainsFunc(text, unicode.IsLetter)
+	mixed := 0
+	for _, c := range text {
+		if unicode.IsDigit(c) || unicode.IsUpper(c) {
+			mixed++
+		}
+	}
+	return len(text) >= 16 && mixed >= 4 && !strings.ContainsAny(text, `/\@ `)
 }

@@ -68,6 +68,9 @@ type Server struct {
 	// text. Read them through Rule and IsRepeatable.
 	Approval   map[string]Rule
 	Repeatable map[string]bool
+	// EnabledTools, unless it is nil, and DisabledTools are how other clients deny tools.
+	EnabledTools  []string
+	DisabledTools []string
 
 	// Secrets are the values above that must not be shown. See Redact.
 	Secrets []string
@@ -88,6 +91,9 @@ type OAuth struct {
 
 // Rule returns the approval rule for a tool.
 func (s *Server) Rule(tool string) Rule {
+	if matchesAny(s.DisabledTools, tool) || s.EnabledTools != nil && !matchesAny(s.EnabledTools, tool) {
+		return Deny
+	}
 	rule, _ := lookUp(s.Approval, tool, Deny, Ask, Allow)
 	return rule
 }

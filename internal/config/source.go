@@ -1,15 +1,52 @@
 package config
 
-import "sync/atomic"
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"waybill/internal/fault"
+)
+
+// pollInterval is how often Follow looks at the file. Looking, unlike notification,
+// also works through links, replaced folders and network mounts.
+const pollInterval = 250 * time.Millisecond
 
 // A Source holds the settings that are in force. It is safe for concurrent use.
 type Source struct {
+	path  string
 	state atomic.Pointer[state]
+
+	mu sync.Mutex // held while the file is read or edited
+	// good is the last reading that succeeded, and hadText whether it found any text.
+	good    *Config
+	hadText bool
+	// stamp is how the files looked just before they were last read.
+	stamp string
 }
 
 type state struct {
 	config   *Config
 	replaced chan struct{}
+}
+
+// Open returns a source for the config file at path, which need not exist yet.
+func Open(path string) (*Source, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	s := &Source{path: path}
+	if err := s.Reload(); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 // Static returns a source with no file behind it. Defaults fill what c leaves out,
@@ -19,6 +56,9 @@ func Static(c Config) *Source {
 	s.Replace(c)
 	return s
 }
+
+// Path is the config file's, or empty for a static source.
+func (s *Source) Path() string { return s.path }
 
 // Current returns the settings in force. It is cheap enough to call for each request.
 func (s *Source) Current() *Config { return s.state.Load().config }
@@ -35,4 +75,81 @@ func (s *Source) Replace(c Config) {
 	if old := s.state.Swap(&state{c.withDefaults(), make(chan struct{})}); old != nil {
 		close(old.replaced)
 	}
+}
+
+// Follow reloads the file, until ctx ends, whenever it or an env file that it names
+// has changed and then stayed the same for a moment.
+func (s *Source) Follow(ctx context.Context) {
+	ticker := time.NewTicker(pollInterval)
+	defer ticker.Stop()
+	for previous := ""; s.path != ""; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		s.mu.Lock()
+		stamp := s.look()
+		if stamp != s.stamp && stamp == previous {
+			_ = s.reload() // the failure is among the Problems
+		}
+		s.mu.Unlock()
+		previous = stamp
+	}
+}
+
+// Reload reads the file now. If that fails, the last good settings stay in force,
+// with the failure first among their Problems.
+func (s *Source) Reload() error {
+	if s.path == "" {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.reload()
+}
+
+func (s *Source) reload() error {
+	s.stamp = s.look()
+	c, err := s.read()
+	if err == nil {
+		s.good = c
+		s.Replace(*c)
+	} else if s.good != nil {
+		kept := *s.good
+		problem := fault.From(err).WithEvidence("the settings from before this change stay in force")
+		kept.Problems = slices.Concat([]*fault.Fault{problem}, kept.Problems)
+		s.Replace(kept)
+	}
+	return err
+}
+
+// read takes a file that has vanished for an accident, such as a save that is half
+// done, and not for a wish to stop every server.
+func (s *Source) read() (*Config, error) {
+	data, err := ReadFile(s.path, MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	if len(data) == 0 && s.hadText {
+		return nil, fault.New(fault.User, "config-unreadable", "%s is now missing or empty", s.path).WithRemedy("put it back, or write {} in it to clear the settings")
+	}
+	s.hadText = len(data) > 0
+	return Parse(data, s.path)
+}
+
+// look sums up the size and age of the files that the settings come from.
+func (s *Source) look() string {
+	paths := []string{s.path}
+	if s.good != nil {
+		paths = append(paths, s.good.files...)
+	}
+	var stamp strings.Builder
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			fmt.Fprint(&stamp, info.Size(), info.ModTime().UnixNano(), info.Mode())
+		}
+		stamp.WriteByte('\n')
+	}
+	return stamp.String()
 }

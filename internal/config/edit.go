@@ -1,0 +1,188 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/config/jsonc"
+	"waybill/internal/fault"
+)
+
+// Entry returns a server's entry as it is written, with Mask for each secret that
+// is spelt out in it.
+func (s *Source) Entry(name string) (entry jsontext.Value, err error) {
+	err = s.edit(name, func(_ *jsonc.Document, n jsonc.Node) error {
+		entry, _ = mask(n)
+		return nil
+	})
+	return entry, err
+}
+
+// SetServer adds a server or replaces its entry. A secret that is left as Entry
+// masked it keeps its value. An entry with a mistake in it is refused.
+func (s *Source) SetServer(name string, entry jsontext.Value) error {
+	if strings.TrimSpace(name) == "" || isComment(name) {
+		return fault.New(fault.User, "config-value", "%q cannot be a server's name", name)
+	}
+	given, err := ParseDocument(entry, "entry")
+	if err != nil {
+		return err
+	}
+	return s.rewrite(func(doc *jsonc.Document) error {
+		old := FindServer(doc, name)
+		entry, err := unmask(given.Root(), old)
+		if err != nil {
+			return err
+		}
+		if err := s.checkEntry(name, entry); err != nil {
+			return err
+		}
+		if old.Kind() != 0 {
+			return doc.Set(old.Path, entry)
+		}
+		return AddServer(doc, name, entry)
+	})
+}
+
+// checkEntry lets a variable be unset, since the user may be about to set it.
+func (s *Source) checkEntry(name string, entry jsontext.Value) error {
+	doc, err := ParseDocument(fmt.Appendf(nil, "{%s:%s}", jsonc.Quote(name), entry), "entry")
+	if err != nil {
+		return err
+	}
+	r := &reader{doc: doc, folder: workspace(s.path)}
+	if f := r.server(doc.Root().Get(name)).Fault; f != nil && f.Code != unsetVariable {
+		return f
+	}
+	return nil
+}
+
+// RemoveServer takes a server's entry out of the file.
+func (s *Source) RemoveServer(name string) error {
+	return s.edit(name, func(doc *jsonc.Document, n jsonc.Node) error { return doc.Remove(n.Path) })
+}
+
+// SetDisabled turns a server off or on.
+func (s *Source) SetDisabled(name string, disabled bool) error {
+	return s.edit(name, func(doc *jsonc.Document, n jsonc.Node) error {
+		if enabled := setting(n, "enabled"); enabled.Kind() != 0 {
+			if err := doc.Set(enabled.Path, jsontext.Value(strconv.FormatBool(!disabled))); err != nil || disabled {
+				return err
+			}
+		}
+		if disabled {
+			return doc.Set(setting(n, "disabled").Path, jsontext.Value("true"))
+		}
+		return doc.Remove(setting(n, "disabled").Path)
+	})
+}
+
+// SetRule writes down the rule for one of a server's tools, or for "*". Unset takes
+// it out.
+func (s *Source) SetRule(name, tool string, rule Rule) error {
+	if !slices.Contains([]Rule{Unset, Allow, Ask, Deny}, rule) || tool == "" || isComment(tool) {
+		return fault.New(fault.User, "config-value", "a rule needs a tool and one of allow, ask, deny")
+	}
+	return s.edit(name, func(doc *jsonc.Document, n jsonc.Node) error {
+		approval := setting(n, "approval")
+		path := approval.Path
+		if approval.Kind() == '{' || tool != "*" {
+			path = append(slices.Clip(path), tool)
+		}
+		if rule == Unset {
+			return doc.Remove(path)
+		}
+		if approval.Present() && approval.Kind() != '{' && tool != "*" {
+			if err := doc.Set(approval.Path, fmt.Appendf(nil, `{"*":%s}`, approval.JSON())); err != nil {
+				return err
+			}
+		}
+		return doc.Set(path, jsonc.Quote(string(rule)))
+	})
+}
+
+// setting returns the member of an entry that holds one of our keys, however it is
+// spelt. If there is none, only its Path is set.
+func setting(entry jsonc.Node, key string) jsonc.Node {
+	for _, m := range entry.Members() {
+		if serverKeys.find(m.Name()) == key {
+			return m
+		}
+	}
+	return jsonc.Node{Path: append(slices.Clip(entry.Path), key)}
+}
+
+// FindServer returns the entry in a config file of the server with this Name or Key.
+func FindServer(doc *jsonc.Document, name string) jsonc.Node {
+	var entries []jsonc.Node
+	var c Config
+	for _, section := range serverSections(doc) {
+		for _, m := range section.Members() {
+			entries, c.Servers = append(entries, m), append(c.Servers, &Server{Key: m.Name()})
+		}
+	}
+	nameServers(c.Servers)
+	if i := slices.Index(c.Servers, c.Server(name)); i >= 0 {
+		return entries[i]
+	}
+	return jsonc.Node{}
+}
+
+// AddServer writes a new entry in a config file, beside those that are there.
+func AddServer(doc *jsonc.Document, key string, entry jsontext.Value) error {
+	path := []string{"mcpServers"}
+	if sections := serverSections(doc); len(sections) > 0 {
+		path = sections[0].Path
+	}
+	return doc.Set(append(slices.Clip(path), key), entry)
+}
+
+// edit rewrites the file with a change to one server's entry.
+func (s *Source) edit(name string, change func(*jsonc.Document, jsonc.Node) error) error {
+	return s.rewrite(func(doc *jsonc.Document) error {
+		n := FindServer(doc, name)
+		if n.Kind() == 0 {
+			return fault.New(fault.User, "unknown-server", "no server is named %q", name)
+		}
+		if doc.Root().Get(n.Path...).Offset != n.Offset {
+			return fault.New(fault.User, "config-duplicate", "%s gives %s or its section twice", s.path, strings.Join(n.Path, ".")).WithRemedy("merge them by hand")
+		}
+		return change(doc, n)
+	})
+}
+
+// rewrite changes the file and puts the result in force. A file that does not parse
+// is never written.
+func (s *Source) rewrite(change func(*jsonc.Document) error) error {
+	if s.path == "" {
+		return fault.New(fault.User, "config-unwritable", "these settings come from no file")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old, err := ReadFile(s.path, MaxSize)
+	if err != nil {
+		return err
+	}
+	doc, err := ParseDocument(old, s.path)
+	if err != nil {
+		return err
+	}
+	before := doc.Bytes()
+	if err := change(doc); err != nil || slices.Equal(before, doc.Bytes()) {
+		return err
+	}
+	if len(doc.Bytes()) > MaxSize {
+		return fault.New(fault.User, "config-too-large", "this change would take %s past the limit of %d MiB", s.path, MaxSize>>20)
+	}
+	if _, err := Parse(doc.Bytes(), s.path); err != nil {
+		return err
+	}
+	if err := ReplaceFile(s.path, old, doc.Bytes()); err != nil {
+		return err
+	}
+	return s.reload()
+}

@@ -1,0 +1,175 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"waybill/internal/config/jsonc"
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+)
+
+// maxProblems keeps a file that is no config at all from flooding every view.
+const maxProblems = 100
+
+var (
+	topKeys = vocabulary{
+		ours: `model models providers system|systemPrompt limits mcpServers|servers|contextServers|mcp groups timeouts
+			gateway listen tls|ssl allowedOrigins allowedHosts`,
+		foreign: "$schema inputs globalShortcut preferences isUsingBuiltInNodeForMcp sandbox",
+	}
+	timeoutKeys = vocabulary{ours: "modelIdle handOff " + serverTimeoutKeys.ours}
+	limitKeys   = vocabulary{ours: "rounds tokens time"}
+	gatewayKeys = vocabulary{ours: "toolSearch"}
+	tlsKeys     = vocabulary{ours: "certFile|cert keyFile|key"}
+)
+
+// Load reads the config file at path. Where there is none, the defaults hold.
+func Load(path string) (*Config, error) {
+	data, err := ReadFile(path, MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(data, path)
+}
+
+// Parse reads data as the config file at path, with variables from the environment.
+// It fails, with a fault, only if the text is not a JSON object or if "listen" or
+// "tls" is wrong, where carrying on could expose the daemon. Other mistakes are
+// listed in Problems.
+func Parse(data []byte, path string) (*Config, error) {
+	doc, err := ParseDocument(data, path)
+	if err != nil {
+		return nil, err
+	}
+	full, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{doc: doc, path: path, folder: workspace(full)}
+	o := r.known(slices.DeleteFunc(doc.Root().Members(), holdsServers), topKeys)
+	var c Config
+	if f := r.entry(func() { r.network(&c, o) }); f != nil {
+		return nil, f
+	}
+	r.models(&c, o)
+	c.Servers = r.servers()
+	c.Groups = r.groups(&c, o["groups"])
+	c.System, c.Limits, c.Timeouts = r.text(o["system"]), r.limits(o["limits"]), r.timeouts(o["timeouts"])
+	c.Gateway.ToolSearch = r.flag(r.object(o["gateway"], gatewayKeys)["toolSearch"])
+	c.Problems, c.files = r.problems, r.files
+	if more := len(c.Problems) - maxProblems; more > 0 {
+		c.Problems = append(c.Problems[:maxProblems:maxProblems], fault.New(fault.User, "config-value", "%s has %d more problems", path, more))
+	}
+	return c.withDefaults(), nil
+}
+
+// slipFor returns the file's misspelling of one of our outermost keys, if it has one.
+func (r *reader) slipFor(key string) jsonc.Node {
+	for _, m := range r.doc.Root().Members() {
+		if topKeys.find(m.Name()) == "" && topKeys.nearest(m.Name()) == key {
+			return m
+		}
+	}
+	return jsonc.Node{}
+}
+
+func holdsServers(n jsonc.Node) bool { return topKeys.find(n.Name()) == "mcpServers" }
+
+// serverSections returns every object of servers. There may be several, since people
+// paste in one snippet after another.
+func serverSections(doc *jsonc.Document) (sections []jsonc.Node) {
+	for _, m := range doc.Root().Members() {
+		if nested := m.Get("servers"); m.Name() == "mcp" && nested.Present() {
+			m = nested // as in VS Code's settings
+		}
+		if holdsServers(m) {
+			sections = append(sections, m)
+		}
+	}
+	return sections
+}
+
+func (r *reader) servers() (servers []*Server) {
+	byKey := make(map[string]*Server)
+	for _, section := range serverSections(r.doc) {
+		if section.Present() && section.Kind() != '{' {
+			r.expected(section, `an object, as in {"files": {"command": …}}`)
+		}
+		for _, m := range section.Members() {
+			if first := byKey[m.Name()]; first != nil {
+				*first = Server{Key: first.Key, Fault: r.warn(m, "config-duplicate", "is given twice", "remove or rename one of them")}
+			} else if !isComment(m.Name()) {
+				byKey[m.Name()] = r.server(m)
+				servers = append(servers, byKey[m.Name()])
+			}
+		}
+	}
+	nameServers(servers)
+	return servers
+}
+
+func (r *reader) timeouts(n jsonc.Node) Timeouts {
+	o := r.object(n, timeoutKeys)
+	t := Timeouts{ModelIdle: r.duration(o["modelIdle"]), ServerTimeouts: r.serverTimeouts(o), ClientHandOff: make(map[string]time.Duration)}
+	for client, d := range byName(r, o["handOff"], r.duration) {
+		t.ClientHandOff[strings.ToLower(client)] = d
+	}
+	t.HandOff = t.ClientHandOff["*"]
+	return t
+}
+
+func (r *reader) limits(n jsonc.Node) ledger.Limits {
+	o := r.object(n, limitKeys)
+	limits := ledger.Limits{Rounds: r.count(o["rounds"]), Tokens: r.count(o["tokens"])}
+	if d := r.duration(o["time"]); d != Never {
+		limits.Seconds = int((d + time.Second - 1) / time.Second)
+	}
+	return limits
+}
+
+func (r *reader) network(c *Config, o map[string]jsonc.Node) {
+	c.Listen = r.address(o["listen"])
+	if o["tls"].Kind() != 'f' {
+		tls := r.object(o["tls"], tlsKeys)
+		c.TLS = TLS{CertFile: r.file(tls["certFile"]), KeyFile: r.file(tls["keyFile"])}
+		if len(o["tls"].Members()) > 0 && (c.TLS.CertFile == "" || c.TLS.KeyFile == "") {
+			r.fail(o["tls"], "config-value", `needs both "certFile" and "keyFile"`, "")
+		}
+	}
+	if slip := r.slipFor("tls"); slip.Present() {
+		r.fail(slip, "config-unknown-key", "is not a setting", `did you mean "tls"?`)
+	}
+	c.AllowedOrigins = slices.DeleteFunc(each(o["allowedOrigins"], r.origin), func(origin string) bool { return origin == "" })
+	c.AllowedHosts = each(o["allowedHosts"], r.word)
+}
+
+// address reads HOST:PORT. A port alone is on loopback.
+func (r *reader) address(n jsonc.Node) string {
+	address := r.word(n)
+	if _, err := strconv.Atoi(address); err == nil {
+		address = "127.0.0.1:" + address
+	}
+	_, port, _ := net.SplitHostPort(address)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil && n.Present() {
+		r.expected(n, fmt.Sprintf("HOST:PORT, such as %q", DefaultListen))
+	}
+	return address
+}
+
+// origin reads an origin into the form in which browsers send it.
+func (r *reader) origin(n jsonc.Node) string {
+	u, err := url.Parse(strings.ToLower(r.word(n)))
+	if err != nil || u.Scheme == "" || u.Host == "" || cmp.Or(u.Path, "/") != "/" || strings.Contains(u.Host, "*") {
+		r.warn(n, "config-value", `must hold origins such as "https://app.example"`, "")
+		return ""
+	}
+	return u.Scheme + "://" + strings.TrimSuffix(u.Host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+}

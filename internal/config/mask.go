@@ -1,0 +1,75 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/config/jsonc"
+	"waybill/internal/fault"
+)
+
+// A spot tells one masked string of an entry from the others, in a way that
+// outlasts edits to the rest of the entry.
+type spot struct{ path, flag, masked string }
+
+// mapSpots returns an entry with f's result for each of its strings.
+func mapSpots(entry jsonc.Node, f func(n jsonc.Node, at spot) string) jsontext.Value {
+	var previous jsonc.Node
+	return entry.MapStrings(func(n jsonc.Node) string {
+		at := spot{path: strings.Join(n.Path[len(entry.Path):], "."), masked: n.Text()}
+		if slices.Equal(previous.Path, n.Path) && strings.HasPrefix(previous.Text(), "-") {
+			at.flag, _, _ = strings.Cut(previous.Text(), "=")
+		}
+		previous = n
+		return f(n, at)
+	})
+}
+
+// mask returns an entry without its secrets, and the strings that it changed.
+func mask(entry jsonc.Node) (jsontext.Value, map[spot][]string) {
+	hidden := make(map[spot][]string)
+	return mapSpots(entry, func(n jsonc.Node, at spot) string {
+		if at.masked = maskValue(n.Path[len(entry.Path):], at.flag, n.Text()); at.masked != n.Text() {
+			hidden[at] = append(hidden[at], n.Text())
+		}
+		return at.masked
+	}), hidden
+}
+
+// maskValue strikes the secrets out of the text at a path within an entry.
+func maskValue(path []string, flag, text string) string {
+	var secrets []string
+	switch {
+	case len(path) == 0:
+	case len(path) > 1 && serverKeys.find(path[0]) != "approval":
+		secrets = namedSecrets(path[len(path)-1], text)
+	case serverKeys.find(path[0]) == "command":
+		secrets = argSecrets(append([]string{flag}, strings.Fields(text)...))
+	case len(path) == 1:
+		secrets = append(argSecrets([]string{flag, text}), namedSecrets(path[0], text)...)
+	}
+	return redact(text, longestFirst(slices.DeleteFunc(secrets, func(secret string) bool {
+		// A placeholder is no secret, unless it has a default or text beside it.
+		return placeholder().ReplaceAllString(secret, "") == "" && strings.Count(secret, ":-") == strings.Count(secret, ":-}") ||
+			barePlaceholder().MatchString(secret)
+	})))
+}
+
+// unmask returns entry with the secrets of old where it has their masks.
+func unmask(entry, old jsonc.Node) (result jsontext.Value, err error) {
+	_, hidden := mask(old)
+	result = mapSpots(entry, func(n jsonc.Node, at spot) string {
+		if texts := hidden[at]; len(texts) > 0 {
+			hidden[at] = texts[1:]
+			return texts[0]
+		}
+		if strings.Contains(n.Text(), Mask) {
+			err = fault.New(fault.User, "config-value", "%s was changed, but still has %s in the place of a secret", at.path, Mask).
+				WithRemedy("type the secret again")
+		}
+		return n.Text()
+	})
+	return result, err
+}

@@ -1,0 +1,201 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/joho/godotenv"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"waybill/internal/config/jsonc"
+	"waybill/internal/fault"
+)
+
+var (
+	serverKeys = vocabulary{
+		ours: `command|cmd args|arguments env|environment envFile cwd|workingDirectory url|serverUrl|baseUrl|httpUrl
+			headers|httpHeaders transport|type|transportType caFile oauth disabled enabled|isActive shared roots timeouts
+			approval repeatable enabledTools|includeTools|tools disabledTools|excludeTools`,
+		foreign: `name id title description icon version gallery source dev settings timeout initTimeout startupTimeoutSec
+			toolTimeoutSec autoApprove alwaysAllow trust watchPaths alwaysLoad required`,
+	}
+	oauthKeys         = vocabulary{ours: "clientId clientSecret clientMetadataUrl scopes|scope callbackPort"}
+	serverTimeoutKeys = vocabulary{ours: "start callIdle callTotal"}
+)
+
+// transports maps the folded names that clients give to transports.
+var transports = map[string]Transport{
+	"stdio": Stdio, "local": Stdio, "sse": SSE,
+	"http": HTTP, "https": HTTP, "streamablehttp": HTTP, "streamable": HTTP, "httpstream": HTTP, "remote": HTTP,
+}
+
+// server reads one entry. If anything in it is wrong, nothing of it is kept but its
+// name, so that a mistake can never leave it running under looser rules.
+func (r *reader) server(n jsonc.Node) *Server {
+	s := &Server{Key: n.Name()}
+	before := len(r.problems)
+	spoiled := r.entry(func() {
+		o := r.object(n, serverKeys)
+		s.Disabled = r.flag(o["disabled"]) || r.isOff(o["enabled"])
+		r.connection(s, n, o)
+		r.rules(s, o)
+		s.Private, s.Roots = r.isOff(o["shared"]), each(o["roots"], r.root)
+		s.Timeouts = r.serverTimeouts(r.object(o["timeouts"], serverTimeoutKeys))
+		if timeout := n.Get("timeout"); timeout.Kind() == '{' || timeout.Kind() == '"' {
+			r.warn(timeout, "config-unknown-key", "is not a setting, and has no effect", `did you mean "timeouts"?`)
+		}
+		s.Secrets = r.secrets
+	})
+	switch {
+	case spoiled == nil:
+		return s
+	case s.Disabled:
+		r.problems = r.problems[:before]
+		return &Server{Key: s.Key, Disabled: true}
+	default:
+		return &Server{Key: s.Key, Fault: spoiled}
+	}
+}
+
+func (r *reader) connection(s *Server, n jsonc.Node, o map[string]jsonc.Node) {
+	r.environment(s, o)
+	s.Transport = r.transport(o["transport"])
+	switch hasCommand, hasURL := isGiven(o["command"]), isGiven(o["url"]); {
+	case hasURL && s.Transport != Stdio && (!hasCommand || s.Transport != ""):
+		s.URL, s.Headers, s.CAFile = r.url(o["url"]), r.headers(o["headers"]), r.file(o["caFile"])
+		s.OAuth = r.oauth(o["oauth"])
+	case hasCommand && (s.Transport == Stdio || s.Transport == "" && !hasURL):
+		r.launch(s, o)
+	case r.spoiled != nil:
+	case s.Transport != "":
+		r.fail(o["transport"], "config-value", "does not fit the entry", `stdio needs a "command"; http and sse need a "url"`)
+	default:
+		r.fail(n, "config-value", `needs either a "command" or a "url"`, "")
+	}
+}
+
+// isGiven takes an empty string for no value, as the forms of some clients do.
+func isGiven(n jsonc.Node) bool { return n.Present() && (n.Kind() != '"' || n.Text() != "") }
+
+func (r *reader) transport(n jsonc.Node) Transport {
+	transport, ok := transports[fold(r.word(n))]
+	if isGiven(n) && !ok {
+		r.expected(n, "one of stdio, http, sse")
+	}
+	return transport
+}
+
+// environment reads "envFile" and "env", and lets the rest of the entry use them.
+func (r *reader) environment(s *Server, o map[string]jsonc.Node) {
+	r.variables = r.envFile(o["envFile"])
+	s.Env = maps.Clone(r.variables)
+	for _, m := range r.members(o["env"]) {
+		if m.Name() == "" || strings.ContainsAny(m.Name(), "=\x00") {
+			r.fail(m, "config-value", "is not a variable's name", `write {"NAME": "value"}`)
+		}
+		if m.Present() {
+			s.Env[m.Name()] = r.credential(m)
+		}
+	}
+	r.variables = s.Env
+}
+
+func (r *reader) envFile(n jsonc.Node) map[string]string {
+	variables := make(map[string]string)
+	path := r.file(n)
+	if path == "" {
+		return variables
+	}
+	r.files = append(r.files, path)
+	data, err := ReadFile(path, MaxSize)
+	if err != nil {
+		r.fail(n, "config-value", "cannot be read: "+fault.From(err).Message, "")
+	} else if data == nil {
+		r.fail(n, unsetVariable, fmt.Sprintf("names %s, which does not exist", path), "")
+	}
+	// The parser's error quotes the file, which is full of secrets.
+	read, err := godotenv.Parse(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop)))
+	if _, nameless := read[""]; err != nil || nameless {
+		r.fail(n, "config-value", fmt.Sprintf("names %s, which is not an env file", path), "write one NAME=value a line, and close every quote")
+	}
+	maps.Copy(variables, read)
+	return variables
+}
+
+func (r *reader) launch(s *Server, o map[string]jsonc.Node) {
+	s.Cwd = cmp.Or(r.file(o["cwd"]), r.folder)
+	words := r.commandWords(o["command"], s.Cwd)
+	for len(words) > 1 && isAssignment(words[0]) {
+		name, value, _ := strings.Cut(words[0], "=")
+		s.Env[name], words = value, words[1:]
+	}
+	if len(words) == 0 || words[0] == "" {
+		r.expected(o["command"], "a program's name or path")
+		return
+	}
+	if args := o["args"]; args.Kind() == '"' && strings.Contains(args.Text(), " ") {
+		r.expected(args, `a list, as in ["-y", "package"]`)
+	}
+	s.Command, s.Args = expandHome(words[0]), slices.Concat(words[1:], each(o["args"], r.text))
+}
+
+func (r *reader) commandWords(n jsonc.Node, cwd string) []string {
+	if n.Kind() == '[' {
+		return each(n, r.text)
+	}
+	words, closed := splitCommand(r.pathText(n), cwd)
+	if !closed {
+		r.fail(n, "config-value", "has a quote that is never closed", `put the program in "command" and each argument in "args"`)
+	}
+	return words
+}
+
+func isAssignment(word string) bool {
+	name, _, found := strings.Cut(word, "=")
+	return found && name != "" && !strings.ContainsAny(name, `/\`)
+}
+
+func (r *reader) root(n jsonc.Node) string {
+	if !isGiven(n) || strings.Contains(n.Text(), "://") {
+		r.expected(n, "a list of folders' paths")
+	}
+	return r.file(n)
+}
+
+func (r *reader) oauth(n jsonc.Node) OAuth {
+	if n.Kind() != '{' {
+		return OAuth{Disabled: r.isOff(n)}
+	}
+	o := r.object(n, oauthKeys)
+	oauth := OAuth{
+		ClientID:          r.word(o["clientId"]),
+		ClientSecret:      r.credential(o["clientSecret"]),
+		ClientMetadataURL: r.url(o["clientMetadataUrl"]),
+		Scopes:            strings.Fields(strings.Join(each(o["scopes"], r.text), " ")),
+		CallbackPort:      r.count(o["callbackPort"]),
+	}
+	if oauth.CallbackPort > 65535 {
+		r.expected(o["callbackPort"], "a port number")
+	}
+	return oauth
+}
+
+func (r *reader) rules(s *Server, o map[string]jsonc.Node) {
+	s.Approval = byName(r, o["approval"], func(n jsonc.Node) Rule {
+		return Rule(r.choice(n, string(Allow), string(Ask), string(Deny)))
+	})
+	s.Repeatable = byName(r, o["repeatable"], r.flag)
+	s.EnabledTools, s.DisabledTools = each(o["enabledTools"], r.word), each(o["disabledTools"], r.word)
+	if o["enabledTools"].Present() && s.EnabledTools == nil {
+		s.EnabledTools = []string{}
+	}
+}
+
+func (r *reader) serverTimeouts(o map[string]jsonc.Node) ServerTimeouts {
+	return ServerTimeouts{Start: r.duration(o["start"]), CallIdle: r.duration(o["callIdle"]), CallTotal: r.duration(o["callTotal"])}
+}
