@@ -83,6 +83,13 @@ type Decision struct {
 	Reason string `json:"reason,omitempty"`
 }
 
+// Decided says what became of a decision.
+type Decided struct {
+	// Counted is false if the call no longer awaited a decision.
+	Counted bool        `json:"counted"`
+	Call    ledger.Call `json:"call"`
+}
+
 // An Input answers the Question with that key.
 type Input struct {
 	Key string `json:"key"`

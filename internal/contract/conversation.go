@@ -59,8 +59,12 @@ type Snapshot struct {
 	// Notices are kept apart, so that the last message of a finished turn is
 	// always its answer.
 	Notices []Notice `json:"notices"`
-	// Partial is the step under way.
+	// Partial is the step under way, or the one that a turn ended in the middle of.
 	Partial *Partial `json:"partial,omitzero"`
+	// Outcome is that of the last turn, unless another has started.
+	Outcome ledger.Outcome `json:"outcome,omitempty"`
+	// Compacted is the latest compaction on this branch.
+	Compacted *ledger.Compacted `json:"compacted,omitzero"`
 	// Calls are those that the messages of this page make, oldest first.
 	Calls []CallDetail `json:"calls"`
 }

@@ -32,7 +32,7 @@ var (
 	ListCalls      = route[CallQuery, CallList]("listCalls", "GET /api/calls", 200, "List the calls of all doors, newest first")
 	StartCall      = route[NewCall, Created]("startCall", "POST /api/calls", 202, "Call a tool by hand")
 	ReadCall       = route[TrailQuery, Trail]("readCall", "GET /api/calls/{id}", 200, "Read a call's trail, with its payloads")
-	DecideCall     = route[Decision, None]("decideCall", "POST /api/calls/{id}/decision", 204, "Approve or deny a call; the first decision stands")
+	DecideCall     = route[Decision, Decided]("decideCall", "POST /api/calls/{id}/decision", 200, "Approve or deny a call; the first decision stands")
 	GiveInput      = route[Input, None]("giveInput", "POST /api/calls/{id}/input", 204, "Answer a server's question")
 	CancelCall     = route[None, None]("cancelCall", "POST /api/calls/{id}/cancel", 202, "Cancel a call")
 	RerunCall      = route[None, Created]("rerunCall", "POST /api/calls/{id}/rerun", 202, "Run an ended call again, as a new call")

@@ -1,0 +1,115 @@
+// Package guard decides who may pass any of the daemon's doors: the request must
+// name the daemon as its host, come from no foreign page, and bear the owner's
+// token or the cookie of a browser that signed in.
+package guard
+
+import (
+	"crypto/subtle"
+	"net/http"
+	"strings"
+
+	"waybill/internal/config"
+	"waybill/internal/contract"
+	"waybill/internal/fault"
+)
+
+// A Guard is the handler in front of all others.
+type Guard struct {
+	Token  string
+	Config *config.Source
+	// Hosts are names of this machine, besides localhost and its addresses.
+	Hosts    []string
+	Sessions *Sessions
+	// Doors serves those who pass. Public serves the rest, and is given only the
+	// requests that it has a pattern for.
+	Doors  http.Handler
+	Public *http.ServeMux
+}
+
+func (g *Guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !g.knowsHost(r.Host) {
+		refuse(w, r, http.StatusForbidden, fault.New(fault.Client, "foreign-host", "this daemon is not %q", r.Host).
+			WithRemedy(`if that is one of its names, add it to "allowedHosts" in the config file`))
+		return
+	}
+	origin := header(r, "Origin")
+	own := origin == "" || isOwnOrigin(origin, r.Host)
+	if !own && !g.share(w, r, origin) {
+		return
+	}
+	if g.bearsToken(r) || own && g.Sessions.signedIn(r) {
+		g.Doors.ServeHTTP(w, r)
+	} else if _, pattern := g.Public.Handler(r); pattern != "" {
+		g.Public.ServeHTTP(w, r)
+	} else {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="waybill"`)
+		refuse(w, r, http.StatusUnauthorized, fault.New(fault.Client, "unauthorized", "the token is missing or wrong").
+			WithRemedy("send `Authorization: Bearer TOKEN`, with the daemon's WAYBILL_TOKEN or else what `waybill token` prints"))
+	}
+}
+
+func (g *Guard) bearsToken(r *http.Request) bool {
+	inURL := takeToken(r)
+	scheme, bearer, _ := strings.Cut(header(r, "Authorization"), " ")
+	return strings.EqualFold(scheme, "Bearer") && g.isToken(strings.TrimSpace(bearer)) ||
+		g.isToken(header(r, "X-Api-Key")) || g.isToken(inURL)
+}
+
+func (g *Guard) isToken(text string) bool {
+	return text != "" && subtle.ConstantTimeCompare([]byte(text), []byte(g.Token)) == 1
+}
+
+// takeToken removes the token from the URL of an MCP client that cannot set
+// headers, and returns it. The forms are /token/TOKEN/mcp and /mcp?token=TOKEN.
+func takeToken(r *http.Request) string {
+	if rest, ok := strings.CutPrefix(r.URL.Path, "/token/"); ok {
+		// The token may itself hold slashes.
+		for _, door := range gatewayPaths {
+			if i := strings.Index(rest+"/", door+"/"); i >= 0 {
+				r.URL.Path, r.URL.RawPath = rest[i:], ""
+				return rest[:i]
+			}
+		}
+	}
+	if r.URL.RawQuery == "" || !under(r.URL.Path, gatewayPaths...) {
+		return ""
+	}
+	query := r.URL.Query()
+	token := query.Get("token")
+	query.Del("token")
+	r.URL.RawQuery = query.Encode()
+	return token
+}
+
+var gatewayPaths = []string{"/mcp", "/sse"}
+
+// under reports whether path is one of roots or lies below one.
+func under(path string, roots ...string) bool {
+	for _, root := range roots {
+		if rest, ok := strings.CutPrefix(path, root); ok && (rest == "" || rest[0] == '/') {
+			return true
+		}
+	}
+	return false
+}
+
+// header is Header.Get for a name that is already canonical.
+func header(r *http.Request, name string) string {
+	if values := r.Header[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+// refuse answers in the shape that the door's clients read.
+func refuse(w http.ResponseWriter, r *http.Request, status int, f *fault.Fault) {
+	if !under(r.URL.Path, "/v1") {
+		contract.Write(w, status, contract.Error{Fault: f})
+		return
+	}
+	kind := "permission_error"
+	if status == http.StatusUnauthorized {
+		kind = "authentication_error"
+	}
+	contract.Write(w, status, map[string]any{"type": "error", "error": map[string]string{"type": kind, "message": f.Report()}})
+}
