@@ -1,0 +1,107 @@
+package model
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+)
+
+// chat is the Chat Completions API, as Ollama, llama.cpp, vLLM and OpenRouter
+// serve it.
+type chat struct{}
+
+func (chat) tool(tool Tool) jsontext.Value {
+	return object("type", "function", "function", object("name", tool.Name, "description", tool.Description, "parameters", schemaOf(tool)))
+}
+
+func (chat) begin(b *body, name, system string, tools []jsontext.Value) {
+	b.open(object("model", name, "tools", tools), "messages")
+	if !blank(system) {
+		b.add(object("role", "system", "content", system))
+	}
+}
+
+// input moves the files of a result to a user message, since a tool message can
+// hold only text.
+func (d chat) input(b *body, answers []answer, said []piece) {
+	var moved []piece
+	for _, a := range answers {
+		text, files := a.split()
+		if len(files) > 0 {
+			moved = append(append(moved, piece{text: "Attached to the result of " + a.id + ":"}), files...)
+		}
+		b.markAnswer(0, answer{block: a.block})
+		b.add(object("role", "tool", "tool_call_id", a.id, "content", text))
+	}
+	switch said = append(moved, said...); {
+	case slices.ContainsFunc(said, func(p piece) bool { return p.mediaType != "" }):
+		b.add(object("role", "user", "content", b.content(0, said, d.piece)))
+	case len(said) > 0:
+		b.add(object("role", "user", "content", strings.Join(mapped(said, func(p piece) string { return p.text }), "\n\n")))
+	}
+}
+
+func (chat) piece(p piece) jsontext.Value {
+	switch p.mediaType {
+	case "":
+		return object("type", "text", "text", p.text)
+	case pdfType:
+		return object("type", "file", "file", object("filename", p.name, "file_data", p.dataURL()))
+	default:
+		return object("type", "image_url", "image_url", object("url", p.dataURL()))
+	}
+}
+
+func (chat) reply(b *body, items []jsontext.Value) { b.add(items[0]) }
+
+func (chat) settings(s settings) jsontext.Value {
+	limit := "max_tokens" // Ollama knows only the older name, and OpenAI refuses it.
+	if s.model.host() == "api.openai.com" {
+		limit = "max_completion_tokens"
+	}
+	return object(limit, s.limit(), "reasoning_effort", s.effort(), "tool_choice", s.choice(),
+		"stream", true, "stream_options", object("include_usage", true))
+}
+
+// items gives reasoning back under the name that it came by.
+func (chat) items(blocks []*block) []jsontext.Value {
+	var text []byte
+	var calls, details []jsontext.Value
+	var reasoning []any
+	for _, b := range blocks {
+		switch b.kind {
+		case ledger.PartText:
+			text = append(text, b.text...)
+		case ledger.PartThinking:
+			reasoning = []any{b.name, string(b.text)}
+		case ledger.PartCall:
+			call := mcpwire.Members(object("id", b.id, "type", "function", "function", object("name", b.name, "arguments", string(b.text))))
+			calls = append(calls, append(call, b.native...).JSON())
+		default:
+			if b.name != "" {
+				b.native = b.native.With(b.name, mcpwire.Quote(string(b.text)))
+			}
+			details = append(details, b.native.JSON())
+		}
+	}
+	content := null
+	if len(text) > 0 {
+		content = mcpwire.Quote(string(text))
+	}
+	return []jsontext.Value{object(append([]any{"role", "assistant", "content", content, "tool_calls", calls, "reasoning_details", details}, reasoning...)...)}
+}
+
+func (chat) calls(items []jsontext.Value) []*block {
+	var calls []*block
+	for _, message := range items {
+		for _, raw := range elements(mcpwire.Members(message).Get("tool_calls")) {
+			call := mcpwire.Members(raw)
+			calls = append(calls, &block{id: call.Text("id"), name: call.Text("function", "name"), text: []byte(call.Text("function", "arguments"))})
+		}
+	}
+	return calls
+}

@@ -1,0 +1,121 @@
+package model
+
+import (
+	"cmp"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+)
+
+const toolChangeBetas = "mid-conversation-tool-changes-2026-07-01,inline-tools-2026-09-15"
+
+var ephemeral = jsontext.Value(`{"type":"ephemeral"}`)
+
+// messages is Anthropic's Messages API.
+type messages struct{}
+
+func (messages) tool(tool Tool) jsontext.Value {
+	return object("name", tool.Name, "description", tool.Description, "input_schema", schemaOf(tool), "defer_loading", tool.Deferred)
+}
+
+// begin puts a cache breakpoint after the tools and the system prompt, which other
+// conversations share. The one in settings moves along with the history.
+func (messages) begin(b *body, name, system string, tools []jsontext.Value) {
+	var prompt []jsontext.Value
+	if !blank(system) {
+		prompt = append(prompt, object("type", "text", "text", system, "cache_control", ephemeral))
+	}
+	b.open(object("model", name, "tools", tools, "system", prompt), "messages")
+}
+
+func (d messages) input(b *body, answers []answer, said []piece) {
+	var content []jsontext.Value
+	for i, a := range answers {
+		b.markAnswer(i, a)
+		result := mapped(a.pieces, d.piece)
+		if len(a.references) > 0 {
+			result = mapped(a.references, func(name string) jsontext.Value { return object("type", "tool_reference", "tool_name", name) })
+		}
+		content = append(content, object("type", "tool_result", "tool_use_id", a.id, "content", result, "is_error", a.isError))
+	}
+	b.add(object("role", "user", "content", append(content, b.content(len(answers), said, d.piece)...)))
+}
+
+func (messages) piece(p piece) jsontext.Value {
+	kind := "image"
+	switch p.mediaType {
+	case "":
+		return object("type", "text", "text", p.text)
+	case pdfType:
+		kind = "document"
+	}
+	return object("type", kind, "source", object("type", "base64", "media_type", p.mediaType, "data", p.base64()))
+}
+
+func (d messages) changeTools(b *body, added []Tool, removed []string) {
+	var content []jsontext.Value
+	for _, name := range removed {
+		content = append(content, object("type", "tool_removal", "tool", object("type", "tool_reference", "name", name)))
+	}
+	for _, tool := range added {
+		content = append(content, object("type", "tool_addition", "tool", object("type", "tool_definition", "definition", d.tool(tool))))
+	}
+	b.add(object("role", "system", "content", content))
+}
+
+func (messages) reply(b *body, items []jsontext.Value) {
+	b.add(object("role", "assistant", "content", items))
+}
+
+func (messages) settings(s settings) jsontext.Value {
+	var thinking, output, choice jsontext.Value
+	switch level := s.model.provider.Thinking; level {
+	case "":
+	case "off":
+		thinking = object("type", "disabled")
+	default:
+		thinking, output = object("type", "adaptive", "display", "summarized"), object("effort", level)
+	}
+	if s.noCalls {
+		choice = object("type", "none")
+	}
+	return object("max_tokens", cmp.Or(s.maxTokens, defaultMaxTokens), "thinking", thinking, "output_config", output,
+		"tool_choice", choice, "cache_control", ephemeral, "stream", true)
+}
+
+func (messages) items(blocks []*block) []jsontext.Value {
+	var items []jsontext.Value
+	for _, b := range blocks {
+		item := b.native
+		switch b.kind {
+		case ledger.PartText:
+			if blank(string(b.text)) {
+				continue
+			}
+			item = item.With("type", mcpwire.Quote("text")).With("text", mcpwire.Quote(string(b.text)))
+		case ledger.PartThinking:
+			item = item.With("thinking", mcpwire.Quote(string(b.text)))
+		case ledger.PartCall:
+			item = item.With("type", mcpwire.Quote("tool_use")).With("id", mcpwire.Quote(b.id)).With("name", mcpwire.Quote(b.name)).With("input", b.text)
+		default:
+			if len(b.text) > 0 { // the input of a tool that the provider runs
+				input, _ := parseArguments(b.text)
+				item = item.With("input", input)
+			}
+		}
+		items = append(items, item.JSON())
+	}
+	return items
+}
+
+func (messages) calls(items []jsontext.Value) []*block {
+	var calls []*block
+	for _, raw := range items {
+		if item := mcpwire.Members(raw); item.Text("type") == "tool_use" {
+			calls = append(calls, &block{id: item.Text("id"), name: item.Text("name"), text: item.Get("input")})
+		}
+	}
+	return calls
+}

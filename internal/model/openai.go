@@ -1,0 +1,56 @@
+package model
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+)
+
+// split gives an answer to an API that has no flag for an error.
+func (a answer) split() (text string, files []piece) {
+	var texts []string
+	for _, p := range a.pieces {
+		if p.mediaType == "" {
+			texts = append(texts, p.text)
+		} else {
+			files = append(files, p)
+		}
+	}
+	if text = cmp.Or(strings.Join(texts, "\n"), "The result is attached."); a.isError {
+		text = "Error: " + text
+	}
+	return text, files
+}
+
+func (s settings) effort() string {
+	if level := s.model.provider.Thinking; level != "off" {
+		return level
+	}
+	return "none"
+}
+
+func (s settings) limit() jsontext.Value {
+	if s.maxTokens == 0 {
+		return nil
+	}
+	return appendValue(nil, s.maxTokens)
+}
+
+func (s settings) choice() string {
+	if s.noCalls {
+		return "none"
+	}
+	return ""
+}
+
+// openaiUsage takes the cached tokens out of an input that includes them.
+func openaiUsage(input, details, output jsontext.Value) ledger.Usage {
+	cache := mcpwire.Members(details)
+	u := ledger.Usage{Output: number(output), CacheRead: number(cache.Get("cached_tokens")), CacheWrite: number(cache.Get("cache_write_tokens"))}
+	u.Input = max(0, number(input)-u.CacheRead-u.CacheWrite)
+	return u
+}

@@ -1,0 +1,193 @@
+package model
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/config"
+	"waybill/internal/mcpwire"
+	"waybill/internal/model/toolrules"
+)
+
+// caller reaches tools that are not in a request's frozen list, where the API has
+// no way of its own.
+var caller = Tool{
+	Name:        "waybill_call",
+	Description: "Calls a tool that was defined later in this conversation and is not in your list of tools. Call listed tools directly.",
+	InputSchema: jsontext.Value(`{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object","additionalProperties":true}},"required":["name","arguments"]}`),
+}
+
+// A toolset tracks which tools exist and how much the model knows of each.
+type toolset struct {
+	byName map[string]*offered
+	// listed names the tools of the request's list, in order.
+	listed []string
+	// plain says that tools are added in words and reached through caller.
+	plain bool
+	// defers says that the list holds tools which the provider hides.
+	defers bool
+}
+
+type offered struct {
+	Tool
+	listed bool // this definition is in the request's list
+	seen   bool // the model has been shown it
+}
+
+// declareTools returns the request's list of tools.
+func (t *Transcript) declareTools() []jsontext.Value {
+	_, changes := t.model.dialect.(toolChanger)
+	t.tools = toolset{byName: make(map[string]*offered, len(t.frozen)), plain: !changes || t.amended.plainTools}
+	anthropic := t.model.provider.API == config.Messages
+	// Anthropic hides deferred tools itself, provided that one tool is not deferred.
+	hides := anthropic && !t.tools.plain && slices.ContainsFunc(t.frozen, func(tool Tool) bool { return !tool.Deferred })
+	var list []jsontext.Value
+	declare := func(tool Tool) {
+		list, t.tools.listed = append(list, t.model.dialect.tool(tool)), append(t.tools.listed, tool.Name)
+	}
+	for _, tool := range t.frozen {
+		o := t.offer(tool)
+		switch {
+		case o == nil, tool.Deferred && !hides:
+		case !anthropic && len(list) == toolrules.MaxTools-1:
+			t.show(&t.view, o)
+		default:
+			declare(tool)
+			o.listed, o.seen = true, !tool.Deferred
+			t.tools.defers = t.tools.defers || tool.Deferred
+			if o.seen {
+				t.estimated += Tokens([]Tool{tool})
+			}
+		}
+	}
+	if t.tools.plain && len(t.frozen) > 0 && !t.amended.tools[caller.Name] {
+		declare(caller)
+	}
+	return list
+}
+
+// offer returns nil for a tool that was set aside.
+func (t *Transcript) offer(tool Tool) *offered {
+	if t.amended.tools[tool.Name] {
+		return nil
+	}
+	o := &offered{Tool: tool}
+	t.tools.byName[tool.Name] = o
+	return o
+}
+
+// show queues a tool's definition for the model.
+func (t *Transcript) show(v *view, o *offered) {
+	o.seen = true
+	v.added = append(v.added, o.Tool)
+	v.added[len(v.added)-1].Deferred = false
+	v.estimated += Tokens([]Tool{o.Tool})
+}
+
+func (t *Transcript) changeTools(added []Tool, removed []string) {
+	withdraw := func(name string) (wasSeen bool) {
+		o := t.tools.byName[name]
+		delete(t.tools.byName, name)
+		queued := len(t.added)
+		t.added = slices.DeleteFunc(t.added, func(tool Tool) bool { return tool.Name == name })
+		return o != nil && o.seen && len(t.added) == queued
+	}
+	for _, name := range removed {
+		if withdraw(name) {
+			t.removed = append(t.removed, name)
+		}
+	}
+	for _, tool := range added {
+		wasSeen := withdraw(tool.Name)
+		if o := t.offer(tool); o != nil && (wasSeen || !tool.Deferred) {
+			t.removed = slices.DeleteFunc(t.removed, func(name string) bool { return name == tool.Name })
+			t.show(&t.view, o)
+		}
+	}
+}
+
+// loadTools makes the tools that a search found callable.
+func (t *Transcript) loadTools(v *view, a *answer, found []string) {
+	for _, name := range found {
+		switch o := t.tools.byName[name]; {
+		case o == nil:
+		case o.listed && t.tools.defers:
+			a.references = append(a.references, name)
+			if !o.seen {
+				o.seen = true
+				v.estimated += Tokens([]Tool{o.Tool})
+			}
+		case !o.seen:
+			t.show(v, o)
+		}
+	}
+	if t.tools.plain && len(found) > 0 {
+		a.pieces = append(a.pieces, t.describeToolChanges(v)...)
+	}
+}
+
+func (t *Transcript) writeToolChanges(v *view) {
+	switch {
+	case len(v.added)+len(v.removed) == 0:
+	case t.tools.plain:
+		t.model.dialect.input(&v.body, nil, t.describeToolChanges(v))
+	default:
+		t.model.dialect.(toolChanger).changeTools(&v.body, v.added, v.removed)
+		v.added, v.removed, v.changedTools = nil, nil, true
+	}
+}
+
+// describeToolChanges takes the changes that are waiting and puts them in words.
+func (t *Transcript) describeToolChanges(v *view) []piece {
+	var pieces []piece
+	if len(v.removed) > 0 {
+		pieces = append(pieces, piece{text: removalNotice(v.removed)})
+	}
+	if len(v.added) > 0 {
+		text := []byte("You can now call these tools through " + caller.Name + ":")
+		for _, tool := range v.added {
+			text = append(append(text, '\n'), object("name", tool.Name, "description", tool.Description, "arguments", schemaOf(tool))...)
+		}
+		pieces = append(pieces, piece{text: string(text)})
+	}
+	v.added, v.removed = nil, nil
+	return pieces
+}
+
+func removalNotice(names []string) string {
+	return "These tools are no longer available: " + strings.Join(names, ", ") + "."
+}
+
+func schemaOf(tool Tool) jsontext.Value { return wellFormed(toolrules.Adapt(tool.InputSchema)) }
+
+// unwrapCall returns the call that one through caller stands for.
+func unwrapCall(name string, arguments jsontext.Value) (string, jsontext.Value) {
+	if name != caller.Name {
+		return name, arguments
+	}
+	fields := mcpwire.Members(arguments)
+	inner, ok := parseArguments(fields.Get("arguments"))
+	if !ok || fields.Text("name") == "" {
+		return name, arguments
+	}
+	return fields.Text("name"), inner
+}
+
+// parseArguments returns an object for whatever a model means as one: nothing at
+// all, or an object inside a string.
+func parseArguments(written jsontext.Value) (arguments jsontext.Value, ok bool) {
+	if written.Kind() == '"' && written.IsValid() {
+		written = jsontext.Value(mcpwire.Text(written))
+	}
+	written = bytes.TrimSpace(written)
+	if _, err := mcpwire.ParseObject(written); err != nil {
+		return emptyObject, false
+	}
+	if written.Kind() != '{' {
+		return emptyObject, true
+	}
+	return written, true
+}
