@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"io"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -98,53 +97,4 @@ func (l *LineReader) part() (part []byte, end bool, err error) {
 	}
 	_, err = l.r.Discard(n)
 	return part, end, err
-}
-
-// A LineWriter writes messages as lines, from any number of goroutines. Messages
-// that arrive during a write leave together in the next one.
-type LineWriter struct {
-	w       io.Writer
-	mu      sync.Mutex
-	room    sync.Cond
-	waiting []byte
-	spare   []byte
-	writing bool
-	err     error
-}
-
-// NewLineWriter returns a writer of lines to w.
-func NewLineWriter(w io.Writer) *LineWriter {
-	l := &LineWriter{w: w}
-	l.room.L = &l.mu
-	return l
-}
-
-// Write sends m, or leaves it for the write under way. It blocks while the reader
-// is far behind. Once a write has failed, all fail.
-func (l *LineWriter) Write(m *Message) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for l.err == nil && len(l.waiting) > keptBuffer {
-		l.room.Wait()
-	}
-	if l.err != nil {
-		return l.err
-	}
-	if l.waiting = m.AppendLine(l.waiting); l.writing {
-		return nil
-	}
-	for l.writing = true; l.err == nil && len(l.waiting) > 0; {
-		batch := l.waiting
-		l.waiting, l.spare = l.spare[:0], nil
-		l.room.Broadcast()
-		l.mu.Unlock()
-		_, err := l.w.Write(batch)
-		l.mu.Lock()
-		if l.err = err; cap(batch) <= keptBuffer {
-			l.spare = batch
-		}
-	}
-	l.writing = false
-	l.room.Broadcast()
-	return l.err
 }

@@ -86,3 +86,9 @@ func (r *EventReader) field(line []byte, e *Event, id *string) {
 		}
 	}
 }
+
+// restart goes on with a new stream that continues the old one.
+func (r *EventReader) restart(stream io.Reader) {
+	r.lines.r.Reset(stream)
+	r.lines.afterCR, r.started = false, false
+}

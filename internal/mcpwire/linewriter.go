@@ -1,0 +1,109 @@
+package mcpwire
+
+import (
+	"errors"
+	"io"
+	"runtime"
+	"sync"
+)
+
+// maxBacklog bounds what waits for a server that has stopped reading.
+const maxBacklog = 2 * MaxMessage
+
+var errBacklog = errors.New("the reader is too far behind")
+
+// A LineWriter writes messages as lines, from any number of goroutines. Messages
+// that arrive during a write leave together in the next one. Once a write has
+// failed, all fail.
+type LineWriter struct {
+	w       io.Writer
+	mu      sync.Mutex
+	moved   sync.Cond
+	waiting []byte
+	spare   []byte
+	writing bool
+	err     error
+	// taken and written count bytes since the start.
+	taken, written int64
+}
+
+// NewLineWriter returns a writer of lines to w.
+func NewLineWriter(w io.Writer) *LineWriter {
+	l := &LineWriter{w: w}
+	l.moved.L = &l.mu
+	return l
+}
+
+// Write sends m, or leaves it for the write under way. It blocks while the reader
+// is far behind.
+func (l *LineWriter) Write(m *Message) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.err == nil && len(l.waiting) > keptBuffer {
+		l.moved.Wait()
+	}
+	if l.err == nil && l.take(m) {
+		l.flush()
+	}
+	return l.err
+}
+
+// post is Write for a caller that must not block. It returns the offset at which
+// m starts. If more may follow at once, their writers get a moment to add them.
+func (l *LineWriter) post(m *Message, more bool) (offset int64, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.err != nil {
+		return 0, l.err
+	}
+	if len(l.waiting) > maxBacklog {
+		return 0, errBacklog
+	}
+	if offset = l.taken; l.take(m) {
+		go func() {
+			if more {
+				runtime.Gosched()
+			}
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			l.flush()
+		}()
+	}
+	return offset, nil
+}
+
+// take queues m and reports whether the caller must flush.
+func (l *LineWriter) take(m *Message) bool {
+	before, idle := len(l.waiting), !l.writing
+	l.waiting, l.writing = m.AppendLine(l.waiting), true
+	l.taken += int64(len(l.waiting) - before)
+	return idle
+}
+
+func (l *LineWriter) flush() {
+	for l.err == nil && len(l.waiting) > 0 {
+		batch := l.waiting
+		l.waiting, l.spare = l.spare[:0], nil
+		l.moved.Broadcast()
+		l.mu.Unlock()
+		n, err := l.w.Write(batch)
+		l.mu.Lock()
+		if l.written, l.err = l.written+int64(n), err; cap(batch) <= keptBuffer {
+			l.spare = batch
+		}
+	}
+	l.writing = false
+	l.moved.Broadcast()
+}
+
+// finish waits for the write under way, refuses any more, and returns how many
+// bytes were written in all.
+func (l *LineWriter) finish() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.writing {
+		l.moved.Wait()
+	}
+	l.err = io.ErrClosedPipe
+	return l.written
+}

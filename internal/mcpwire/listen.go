@@ -1,0 +1,128 @@
+package mcpwire
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const (
+	// steadyStream is how long a stream must last for its end not to count as a failure.
+	steadyStream = 10 * time.Second
+	// acknowledgeWait is how long a subscriber waits to hear that it is being served.
+	acknowledgeWait = 2 * time.Second
+)
+
+// Backoff is how long to wait after this many earlier failures: from a quarter of a
+// second to half a minute, with jitter so that connections do not return all at once.
+func Backoff(failures int) time.Duration {
+	d := min(250*time.Millisecond<<min(failures, 8), 30*time.Second)
+	return d - rand.N(d/4)
+}
+
+// reopen calls open until it returns false, backing off while its streams are short.
+func reopen(ctx context.Context, open func() bool) {
+	for failures := 0; ; failures++ {
+		began := time.Now()
+		if !open() {
+			return
+		}
+		if time.Since(began) > steadyStream {
+			failures = 0
+		}
+		if !sleep(ctx, Backoff(failures)) {
+			return
+		}
+	}
+}
+
+// listen arranges for notifications outside calls to reach Options.Notify.
+func (c *Client) listen(ctx context.Context) {
+	if !c.info.Revision.Modern() {
+		if t, ok := c.transport.(*streamable); ok {
+			c.spawn(t.listen)
+		}
+		return
+	}
+	var filter Object
+	for _, list := range []string{"tools", "prompts", "resources"} {
+		if c.info.Offers(list, "listChanged") {
+			filter = append(filter, Field(list+"ListChanged", jsontext.Value("true")))
+		}
+	}
+	if filter != nil {
+		c.subscribe(ctx, filter, c.missedChanges)
+	}
+}
+
+// missedChanges is called when a stream is back after a gap, in which tools may have changed.
+func (c *Client) missedChanges() { c.announce("notifications/tools/list_changed", nil) }
+
+// subscribe keeps a modern subscription open until stop is called.
+func (c *Client) subscribe(ctx context.Context, filter Object, reopened func()) (stop func()) {
+	life, stop := context.WithCancel(c.ctx)
+	acknowledged, acknowledge := context.WithCancel(ctx)
+	defer acknowledge()
+	var first sync.Once
+	notify := func(string, Object) {
+		again := true
+		if first.Do(func() { again = false }); again {
+			reopened()
+		}
+		acknowledge()
+	}
+	c.spawn(func() {
+		defer acknowledge()
+		reopen(life, func() bool {
+			reply, _ := c.exchange(life, &Request{Method: "subscriptions/listen", Params: Object{Field("notifications", filter.JSON())}, Notify: notify})
+			acknowledge()
+			return c.Err() == nil && (reply.Error == nil || ParseError(reply.Error).Code != CodeMethodNotFound)
+		})
+	})
+	sleep(acknowledged, acknowledgeWait)
+	return stop
+}
+
+// Subscribe asks for notifications/resources/updated about uri, which go to
+// Options.Notify until stop is called. A server's refusal is an *Error.
+func (c *Client) Subscribe(ctx context.Context, uri string) (stop func(), err error) {
+	if c.info.Revision.Modern() {
+		if !c.info.Offers("resources", "subscribe") {
+			return nil, Errorf(CodeMethodNotFound, "the server offers no subscriptions to resources")
+		}
+		return c.subscribe(ctx, Object{Field("resourceSubscriptions", slices.Concat([]byte("["), Quote(uri), []byte("]")))}, func() {}), nil
+	}
+	params := Object{Field("uri", Quote(uri))}
+	reply, err := c.Request(ctx, Request{Method: "resources/subscribe", Params: params, Total: time.Minute})
+	if err == nil && reply.Error != nil {
+		err = ParseError(reply.Error)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// It is sent before stop returns, so that it cannot overtake a new subscription.
+	return func() {
+		_, _ = c.exchange(c.ctx, &Request{Method: "resources/unsubscribe", Params: params, Total: acknowledgeWait})
+	}, nil
+}
+
+// LogLevels lists the levels of log messages, least severe first.
+var LogLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
+
+// lowerLogLevel makes a legacy server send messages of this level too.
+func (c *Client) lowerLogLevel(ctx context.Context, level string) {
+	c.mu.Lock()
+	lower := c.logLevel == "" || slices.Index(LogLevels, level) < slices.Index(LogLevels, c.logLevel)
+	if lower = lower && slices.Contains(LogLevels, level); lower {
+		c.logLevel = level
+	}
+	c.mu.Unlock()
+	if lower && c.info.Offers("logging") {
+		// Logs are no reason to fail the call that wanted them.
+		_, _ = c.exchange(ctx, &Request{Method: "logging/setLevel", Params: Object{Field("level", Quote(level))}, Total: acknowledgeWait})
+	}
+}

@@ -1,0 +1,11 @@
+//go:build !linux
+
+package mcpwire
+
+import "os"
+
+// Other systems can neither resize a pipe nor say what is left in it.
+
+func widen(*os.File) {}
+
+func unreadBytes(*os.File) int64 { return 0 }

@@ -1,0 +1,259 @@
+package mcpwire
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"waybill/internal/fault"
+)
+
+// maxResumes is how many attempts in a row may fail to bring a cut stream back.
+const maxResumes = 6
+
+// streamable is the Streamable HTTP transport.
+type streamable struct {
+	*link
+	c       *Client
+	session atomic.Pointer[string]
+}
+
+func openStreamable(c *Client) error {
+	l, err := newLink(c.endpoint)
+	if err == nil {
+		c.transport = &streamable{link: l, c: c}
+	}
+	return err
+}
+
+func (t *streamable) sessionID() string {
+	if id := t.session.Load(); id != nil {
+		return *id
+	}
+	return ""
+}
+
+func (t *streamable) revision() Revision {
+	t.c.mu.Lock()
+	defer t.c.mu.Unlock()
+	return t.c.revision
+}
+
+func (t *streamable) start(x *exchange, m *Message) {
+	h := t.header()
+	SetHeaders(h, m, x.revision, t.sessionID())
+	if x.revision.Modern() && len(x.ParamHeaders) > 0 {
+		arguments := Members(m.Params.Get("arguments"))
+		for _, p := range x.ParamHeaders {
+			if text, ok := p.Value(arguments); ok {
+				h.Set(p.Name, EncodeHeader(text))
+			}
+		}
+	}
+	body := m.Append(nil)
+	t.c.launch(x, func(ctx context.Context) error { return t.post(ctx, x, h, body) })
+}
+
+// launch runs x's HTTP request in a goroutine. If that fails, so does x.
+func (c *Client) launch(x *exchange, request func(context.Context) error) {
+	ctx, hangUp := context.WithCancel(c.ctx)
+	c.mu.Lock()
+	x.hangUp = hangUp
+	c.mu.Unlock()
+	c.spawn(func() {
+		defer hangUp()
+		if err := request(ctx); err != nil {
+			c.settle(x, Reply{}, err)
+		}
+	})
+}
+
+// post returns nil only once x has been answered.
+func (t *streamable) post(ctx context.Context, x *exchange, h http.Header, request []byte) error {
+	resp, err := t.do(ctx, http.MethodPost, &t.url, h, request)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	ok := resp.StatusCode/100 == 2
+	if id := resp.Header.Get(HeaderSession); ok && id != "" && h.Get(HeaderRevision) == "" {
+		t.session.Store(&id)
+	}
+	if ok && IsEventStream(resp) {
+		return t.follow(ctx, x, resp)
+	}
+	body, err := readBody(resp)
+	if has[*OversizeError](err) {
+		return &Failure{Fault: unreadable(err), MayHaveRun: true}
+	} else if err != nil {
+		return &Failure{Fault: NetworkFault(resp.Request.URL.Host, err), MayHaveRun: true}
+	}
+	if !ok {
+		return t.refused(x, resp, body)
+	}
+	answered := false
+	if id, err := parseAll(body, func(m *Message) { answered = t.receive(m, x) || answered }); id != nil && err != nil {
+		return &Failure{Fault: unreadable(err), MayHaveRun: true}
+	}
+	if answered {
+		return nil
+	}
+	return t.refusal(resp, body)
+}
+
+// receive handles a message on x's own stream, and reports whether it answers x.
+func (t *streamable) receive(m *Message, x *exchange) bool {
+	if m.IsResponse() && (m.ID == nil && m.Error != nil || ownID(m.ID) == x.id) {
+		t.c.answer(x.id, replyOf(m))
+		return true
+	}
+	t.c.receive(m, x)
+	return false
+}
+
+// refused handles an HTTP error, which may hold the reply or mean that the connection is stale.
+func (t *streamable) refused(x *exchange, resp *http.Response, body []byte) error {
+	failure := t.refusal(resp, body)
+	m, err := Parse(body)
+	answered := err == nil && m.Error != nil && ownID(m.ID) == x.id
+	handshake := x.Method == "initialize" || x.Method == "server/discover"
+	switch code := ParseError(m.Error).Code; {
+	case t.expired(failure):
+		failure.Resend = true
+	case !handshake && wrongTransport(resp.StatusCode) && (code == CodeUnsupportedRevision || x.revision.Modern() && !answered && code != CodeHeaderMismatch):
+		// The server has been replaced by one of another era.
+		t.c.retire(failure.Fault)
+		failure.Resend = true
+	case failure.Fault.Code != FaultUnauthorized && (answered || handshake && code == CodeUnsupportedRevision):
+		t.c.answer(x.id, replyOf(&m))
+		return nil
+	}
+	return failure
+}
+
+// expired retires the connection if failure shows that the server forgot the session.
+func (t *streamable) expired(failure *Failure) bool {
+	return t.sessionID() != "" && t.c.expired(failure)
+}
+
+// expired is for a connection that has a session. The rule is 404, but many servers send 400.
+func (c *Client) expired(failure *Failure) bool {
+	said := strings.ToLower(failure.Fault.Evidence)
+	forgot := strings.Contains(said, "session") || strings.Contains(said, "not initialized")
+	if failure.Status != http.StatusNotFound && (failure.Status != http.StatusBadRequest || !forgot) {
+		return false
+	}
+	failure.Fault = fault.New(fault.Server, FaultSessionExpired, "the server no longer knows the session").
+		WithEvidence("HTTP %d\n%s", failure.Status, failure.Fault.Evidence)
+	c.retire(failure.Fault)
+	return true
+}
+
+// follow reads x's event stream, and resumes it where the server allows that.
+func (t *streamable) follow(ctx context.Context, x *exchange, resp *http.Response) error {
+	answered := false
+	each := func(m *Message) {
+		if t.receive(m, x) && !answered {
+			answered = true
+			time.AfterFunc(time.Second, x.hangUp) // a stream that ends in time leaves its connection for reuse
+		}
+	}
+	events := NewEventReader(resp.Body)
+	err := t.c.readEvents(events, x, each)
+	for misses := 0; !answered && events.LastID != "" && !x.revision.Modern() && misses < maxResumes && t.c.Err() == nil; misses++ {
+		pause := events.Retry
+		if pause == 0 {
+			pause = Backoff(misses)
+		}
+		if !sleep(ctx, pause) {
+			break
+		}
+		if err = t.get(ctx, events, x, each); err == io.EOF {
+			// A server that polls may have nothing new for a long time.
+			misses = min(misses, maxResumes-2)
+		} else if status(err)/100 == 4 {
+			break
+		}
+	}
+	if answered {
+		return nil
+	}
+	f := fault.New(fault.Network, FaultStreamEnded, "the response stream ended before the reply").
+		WithRemedy("look in the logs of the server and of any proxy in front of it")
+	if !errors.Is(err, io.EOF) {
+		f.Evidence = err.Error()
+	}
+	return &Failure{Fault: f, MayHaveRun: true}
+}
+
+// get reads a stream from where events left off, and returns what ended it.
+func (t *streamable) get(ctx context.Context, events *EventReader, via *exchange, each func(*Message)) error {
+	h := t.header()
+	h.Set("Accept", "text/event-stream")
+	if setSession(h, t.revision(), t.sessionID()); events.LastID != "" {
+		h.Set(HeaderLastEventID, events.LastID)
+	}
+	resp, err := t.do(ctx, http.MethodGet, &t.url, h, nil)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK || !IsEventStream(resp) {
+		return t.refusal(resp, nil)
+	}
+	if via == nil && events.started && events.LastID == "" {
+		t.c.missedChanges()
+	}
+	events.restart(resp.Body)
+	return t.c.readEvents(events, via, each)
+}
+
+// listen keeps the optional GET stream open. Nothing waits for it, and its failures
+// prove nothing: some servers answer 404 or 400 where they mean 405.
+func (t *streamable) listen() {
+	events, worked := NewEventReader(nil), false
+	reopen(t.c.ctx, func() bool {
+		err := t.get(t.c.ctx, events, nil, func(m *Message) { t.c.receive(m, nil) })
+		failure, refused := errors.AsType[*Failure](err)
+		if !refused {
+			worked = true
+		} else if failure.Status == http.StatusMethodNotAllowed || !worked && (wrongTransport(failure.Status) || failure.Status/100 == 2) {
+			return false
+		} else if wrongTransport(failure.Status) {
+			// The stream used to work, so a request is made to learn whether the session does.
+			events.LastID = ""
+			_, _ = t.c.exchange(t.c.ctx, &Request{Method: "ping", Total: steadyStream})
+		}
+		return t.c.Err() == nil && sleep(t.c.ctx, events.Retry)
+	})
+}
+
+func (t *streamable) tell(ctx context.Context, m *Message) error {
+	h := t.header()
+	SetHeaders(h, m, t.revision(), t.sessionID())
+	resp, err := t.do(ctx, http.MethodPost, &t.url, h, m.Append(nil)) //nolint:bodyclose // accepted closes it
+	if err != nil {
+		return err
+	}
+	if failure := t.accepted(resp); failure != nil {
+		return failure
+	}
+	return nil
+}
+
+func (t *streamable) close() {
+	if t.sessionID() == "" || t.c.fault.Code == FaultSessionExpired {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
+	defer cancel()
+	h := t.header()
+	setSession(h, t.revision(), t.sessionID())
+	if resp, err := t.do(ctx, http.MethodDelete, &t.url, h, nil); err == nil {
+		resp.Body.Close()
+	}
+}

@@ -1,0 +1,163 @@
+package mcpwire
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/fault"
+)
+
+// maxTaskMisses is how many requests about a task may fail in a row. Asking again
+// is always safe, and the task goes on meanwhile.
+const maxTaskMisses = 8
+
+// followTask polls a modern task until it ends, and answers its questions.
+func (c *Client) followTask(ctx context.Context, r *Request, task Object) (Reply, error) {
+	poll := c.aboutTask(r, "tasks/get", task)
+	answered, said := map[string]bool{}, ""
+	for polls := 0; ; polls++ {
+		// The result that made the task may give its status without the details.
+		if reply, ended, err := taskOutcome(task); ended && (polls > 0 || reply.Result != nil) {
+			return reply, err
+		}
+		if message := task.Text("statusMessage"); message != said && r.Progress != nil {
+			r.Progress(Object{Field("progress", number(int64(polls))), Field("message", Quote(message))})
+			said = message
+		}
+		err := c.answerTask(ctx, r, poll, Members(task.Get("inputRequests")), answered)
+		if err == nil {
+			err = poll.wait(ctx, pollInterval(task))
+		}
+		var reply Reply
+		if err == nil {
+			reply, err = c.persist(ctx, poll, 0)
+		}
+		if err == nil && reply.Error != nil {
+			err = taskLost(reply.Error)
+		}
+		if err != nil {
+			return Reply{}, c.dropTask(ctx, poll, err)
+		}
+		task = reply.Members
+	}
+}
+
+func taskOutcome(task Object) (reply Reply, ended bool, err error) {
+	switch status := task.Text("status"); {
+	case status == "completed" && task.Get("result") != nil:
+		return replyOf(&Message{Result: task.Get("result"), Members: Members(task.Get("result"))}), true, nil
+	case status == "failed" && task.Get("error") != nil:
+		return replyOf(&Message{Error: task.Get("error")}), true, nil
+	case status == "completed" || status == "failed" || status == "cancelled":
+		f := fault.New(fault.Server, FaultTaskLost, "the server's task is %s, with no result", status)
+		return Reply{}, true, &Failure{Fault: f.WithEvidence("%s", task.Text("statusMessage")), MayHaveRun: true}
+	}
+	return Reply{}, false, nil
+}
+
+func taskLost(raw jsontext.Value) *fault.Fault {
+	return fault.New(fault.Server, FaultTaskLost, "the server made a task of the call, and now refuses to talk about it").
+		WithEvidence("%v", ParseError(raw))
+}
+
+func pollInterval(task Object) time.Duration {
+	ms, err := strconv.ParseFloat(string(task.Get("pollIntervalMs")), 64)
+	if err != nil {
+		return time.Second
+	}
+	return time.Duration(min(max(ms, 20), 60_000)) * time.Millisecond
+}
+
+// answerTask sends the answers to those of a task's questions that are new.
+func (c *Client) answerTask(ctx context.Context, r, poll *Request, questions Object, answered map[string]bool) error {
+	var fresh Object
+	for _, q := range questions {
+		if !answered[q.Name()] {
+			fresh, answered[q.Name()] = append(fresh, q), true
+		}
+	}
+	if fresh == nil {
+		return nil
+	}
+	answers, err := c.askAll(ctx, r, fresh)
+	if err != nil {
+		return err
+	}
+	update := *poll
+	update.Method, update.Params = "tasks/update", poll.Params.With("inputResponses", answers.JSON())
+	reply, err := c.persist(ctx, &update, 0)
+	if err == nil && reply.Error != nil {
+		return taskLost(reply.Error)
+	}
+	return err
+}
+
+// runLegacyTask starts a task of revision 2025-11-25 and waits for its result.
+func (c *Client) runLegacyTask(ctx context.Context, r *Request) (Reply, error) {
+	r.Params = r.Params.With("task", jsontext.Value("{}"))
+	x, err := c.begin(ctx, r, 0)
+	if err != nil {
+		return Reply{}, err
+	}
+	reply, err := c.await(ctx, x)
+	task := Members(reply.Members.Get("task"))
+	if err != nil || task.Get("taskId") == nil {
+		return reply, err
+	}
+	// tasks/result blocks until the task ends, and carries its questions meanwhile.
+	result := c.aboutTask(r, "tasks/result", task)
+	result.Ask, result.Notify, result.Progress, result.Late, result.Idle = r.Ask, r.Notify, r.Progress, r.Late, 0
+	if reply, err = c.persist(ctx, result, x.id); err != nil {
+		return Reply{}, c.dropTask(ctx, result, err)
+	}
+	if reply.Members.Get("_meta", MetaRelatedTask) != nil {
+		reply.Members = withoutMeta(reply.Members, MetaRelatedTask)
+		reply.Result = reply.Members.JSON()
+	}
+	return reply, nil
+}
+
+// aboutTask tells r's caller of the task, and returns a request about it.
+func (c *Client) aboutTask(r *Request, method string, task Object) *Request {
+	if r.Tasked != nil {
+		r.Tasked()
+	}
+	return &Request{
+		Method: method, Params: Object{Field("taskId", Quote(task.Text("taskId")))},
+		Owner: r.Owner, Capabilities: r.Capabilities, Idle: r.Idle, Total: r.Total,
+	}
+}
+
+// persist sends a request about a task, again if the network loses it.
+func (c *Client) persist(ctx context.Context, r *Request, token int64) (Reply, error) {
+	for misses := 0; ; misses++ {
+		x, err := c.begin(ctx, r, token)
+		if err != nil {
+			return Reply{}, err
+		}
+		reply, err := c.await(ctx, x)
+		f, _ := errors.AsType[*Failure](err)
+		if f == nil || f.Fault.Party != fault.Network && f.Status != http.StatusTooManyRequests || misses == maxTaskMisses {
+			return reply, err
+		}
+		if time.Since(x.began) > steadyStream {
+			misses = 0
+		}
+		if err := r.wait(ctx, Backoff(misses)); err != nil {
+			return Reply{}, err
+		}
+	}
+}
+
+// dropTask cancels a task that is no longer followed.
+func (c *Client) dropTask(ctx context.Context, about *Request, err error) error {
+	c.spawn(func() {
+		_, _ = c.exchange(c.ctx, &Request{Method: "tasks/cancel", Params: about.Params, Capabilities: about.Capabilities, Total: time.Minute})
+	})
+	return afterStart(ctx, err)
+}
