@@ -26,6 +26,7 @@ func commands(a *app) []group {
 			stdioCommand(a),
 		}},
 		{"Diagnosis", []*cobra.Command{
+			probeCommand(a),
 			explainCommand(a),
 		}},
 		{"The daemon", []*cobra.Command{

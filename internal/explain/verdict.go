@@ -94,7 +94,7 @@ func judgeAsked(c *Call) Ruling {
 func judgeDispatched(c *Call, end time.Time) Ruling {
 	const runDoctor = "Try the tool alone with `waybill doctor --call TOOL JSON`, and read the server's stderr."
 	out := c.find(Sent, Received).At
-	switch stop := c.find(Cancelled, Closed, Broken, IdleTimeout); {
+	switch stop := c.find(Cancelled, Closed, Broken, Undelivered, IdleTimeout); {
 	case c.garbled:
 		return rule(Undecided, "", "answer-unreadable", "Include both mcp.log and the server's own log.",
 			"the server answered something, on a line too damaged to tell what")

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"waybill/internal/cli/show"
+	"waybill/internal/fault"
+	"waybill/internal/probe"
+)
+
+// maxCapture is the size past which a probe that starts moves the capture aside.
+const maxCapture = 32 << 20
+
+func probeCommand(a *app) *cobra.Command {
+	options := probe.Options{Transport: probe.Stdio, Version: version()}
+	var listen, path, cert, key string
+	cmd := &cobra.Command{
+		Use:   "probe",
+		Short: "Be an instrumented MCP server, to test a client",
+		Long: `Serve the tools ping, echo, slow_echo and counter, and record when each message is
+read, written and flushed. Put it into a client whose calls hang, reproduce the
+hang, then run "waybill probe report" to see what arrived.`,
+		Example: `  "mcpServers": { "probe": { "command": "waybill", "args": ["probe"] } }
+  waybill probe --listen 127.0.0.1:8931 --misbehave get-stream-hangs`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if listen != "" {
+				options.Transport = probe.HTTP
+			}
+			file, err := openCapture(cmp.Or(path, a.defaultCapture()))
+			if err != nil {
+				return fault.New(fault.User, "capture-unwritable", "cannot write the capture").WithEvidence("%v", err).WithRemedy("choose another file with --capture")
+			}
+			defer file.Close()
+			options.Capture = file
+			p, err := probe.New(options)
+			if err != nil {
+				return err
+			}
+			defer p.Close()
+			a.err.Println(show.Dim.Of("capturing to %s", file.Name()))
+			if listen != "" {
+				return a.serveProbe(cmd.Context(), p, listen, cert, key)
+			}
+			signal.Ignore(syscall.SIGPIPE) // A client that hangs up is something to record.
+			return p.ServeStdio(cmd.Context(), os.Stdin, os.Stdout)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&listen, "listen", "", "serve HTTP at `HOST:PORT` instead of stdio")
+	flags.StringVar(&cert, "tls-cert", "", "serve HTTPS and HTTP/2 with the certificate in `FILE`")
+	flags.StringVar(&key, "tls-key", "", "the `FILE` with the certificate's key")
+	flags.StringVar(&path, "capture", "", "append the capture to `FILE` (default probe.jsonl in the data folder)")
+	flags.StringVar(&options.Name, "name", "probe", "the `NAME` that the client knows the probe by")
+	flags.StringSliceVar(&options.Misbehave, "misbehave", nil, "go wrong in this `WAY`; \"waybill probe misbehaviours\" lists them")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	cmd.AddCommand(probeReportCommand(a), misbehavioursCommand(a))
+	return cmd
+}
+
+func (a *app) defaultCapture() string { return filepath.Join(a.data, "probe.jsonl") }
+
+func openCapture(path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(path); err == nil && info.Size() > maxCapture {
+		_ = os.Rename(path, path+".1") // If another probe holds it, it grows a little more.
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+}
+
+func (a *app) serveProbe(ctx context.Context, p *probe.Probe, address, cert, key string) error {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fault.New(fault.User, "listen-failed", "cannot listen at %s", address).WithEvidence("%v", err)
+	}
+	server := &http.Server{Handler: p, ReadHeaderTimeout: time.Minute}
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	if cert == "" {
+		a.out.Printf("http://%s/mcp\n", listener.Addr())
+		err = server.Serve(listener)
+	} else {
+		a.out.Printf("https://%s/mcp\n", listener.Addr())
+		err = server.ServeTLS(listener, cert, key)
+	}
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return err
+}
+
+func misbehavioursCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "misbehaviours",
+		Short: "List the ways in which a probe can be told to go wrong",
+		Args:  cobra.NoArgs,
+		Run: func(*cobra.Command, []string) {
+			var rows [][]any
+			for _, m := range probe.Misbehaviours {
+				rows = append(rows, []any{m.Name, show.Dim.Of("%s", cmp.Or(m.Transport, "both")), m.What})
+			}
+			a.out.Table("WAY TRANSPORT EFFECT", rows)
+		},
+	}
+}
