@@ -23,6 +23,9 @@ func commands(a *app) []group {
 		}},
 		{"Your own MCP client", []*cobra.Command{
 			// gateway
+			installCommand(a),
+			uninstallCommand(a),
+			importCommand(a),
 			stdioCommand(a),
 		}},
 		{"Diagnosis", []*cobra.Command{
@@ -30,6 +33,7 @@ func commands(a *app) []group {
 			explainCommand(a),
 		}},
 		{"The daemon", []*cobra.Command{
+			configCommand(a),
 			versionCommand(a),
 		}},
 	}

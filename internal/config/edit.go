@@ -16,7 +16,7 @@ import (
 // is spelt out in it.
 func (s *Source) Entry(name string) (entry jsontext.Value, err error) {
 	err = s.edit(name, func(_ *jsonc.Document, n jsonc.Node) error {
-		entry, _ = mask(n)
+		entry = Masked(n)
 		return nil
 	})
 	return entry, err
@@ -38,8 +38,9 @@ func (s *Source) SetServer(name string, entry jsontext.Value) error {
 		if err != nil {
 			return err
 		}
-		if err := s.checkEntry(name, entry); err != nil {
-			return err
+		// The user may be about to set a variable that is missing.
+		if f := ParseServer(name, entry, s.path).Fault; f != nil && f.Code != CodeUnsetVariable {
+			return f
 		}
 		if old.Kind() != 0 {
 			return doc.Set(old.Path, entry)
@@ -48,17 +49,14 @@ func (s *Source) SetServer(name string, entry jsontext.Value) error {
 	})
 }
 
-// checkEntry lets a variable be unset, since the user may be about to set it.
-func (s *Source) checkEntry(name string, entry jsontext.Value) error {
-	doc, err := ParseDocument(fmt.Appendf(nil, "{%s:%s}", jsonc.Quote(name), entry), "entry")
+// ParseServer reads one entry as if it were in the config file at path.
+func ParseServer(key string, entry jsontext.Value, path string) *Server {
+	doc, err := ParseDocument(fmt.Appendf(nil, "{%s:%s}", jsonc.Quote(key), entry), "entry")
 	if err != nil {
-		return err
+		return &Server{Key: key, Fault: fault.From(err)}
 	}
-	r := &reader{doc: doc, folder: workspace(s.path)}
-	if f := r.server(doc.Root().Get(name)).Fault; f != nil && f.Code != unsetVariable {
-		return f
-	}
-	return nil
+	r := &reader{doc: doc, folder: workspace(path)}
+	return r.server(doc.Root().Get(key)).withDefaults(ServerTimeouts{})
 }
 
 // RemoveServer takes a server's entry out of the file.
@@ -69,15 +67,15 @@ func (s *Source) RemoveServer(name string) error {
 // SetDisabled turns a server off or on.
 func (s *Source) SetDisabled(name string, disabled bool) error {
 	return s.edit(name, func(doc *jsonc.Document, n jsonc.Node) error {
-		if enabled := setting(n, "enabled"); enabled.Kind() != 0 {
+		if enabled := Setting(n, "enabled"); enabled.Kind() != 0 {
 			if err := doc.Set(enabled.Path, jsontext.Value(strconv.FormatBool(!disabled))); err != nil || disabled {
 				return err
 			}
 		}
 		if disabled {
-			return doc.Set(setting(n, "disabled").Path, jsontext.Value("true"))
+			return doc.Set(Setting(n, "disabled").Path, jsontext.Value("true"))
 		}
-		return doc.Remove(setting(n, "disabled").Path)
+		return doc.Remove(Setting(n, "disabled").Path)
 	})
 }
 
@@ -88,7 +86,7 @@ func (s *Source) SetRule(name, tool string, rule Rule) error {
 		return fault.New(fault.User, "config-value", "a rule needs a tool and one of allow, ask, deny")
 	}
 	return s.edit(name, func(doc *jsonc.Document, n jsonc.Node) error {
-		approval := setting(n, "approval")
+		approval := Setting(n, "approval")
 		path := approval.Path
 		if approval.Kind() == '{' || tool != "*" {
 			path = append(slices.Clip(path), tool)
@@ -105,9 +103,9 @@ func (s *Source) SetRule(name, tool string, rule Rule) error {
 	})
 }
 
-// setting returns the member of an entry that holds one of our keys, however it is
+// Setting returns the member of an entry that holds one of our keys, however it is
 // spelt. If there is none, only its Path is set.
-func setting(entry jsonc.Node, key string) jsonc.Node {
+func Setting(entry jsonc.Node, key string) jsonc.Node {
 	for _, m := range entry.Members() {
 		if serverKeys.find(m.Name()) == key {
 			return m

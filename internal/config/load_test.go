@@ -251,7 +251,7 @@ func TestNamesAreSafeDistinctAndIndependentOfOrder(t *testing.T) {
 		byName := make(map[string]string)
 		for _, s := range c.Servers {
 			byName[s.Name] = s.Key
-			equal(t, safeName(s.Name), s.Name)
+			equal(t, SafeName(s.Name), s.Name)
 		}
 		return byName
 	}

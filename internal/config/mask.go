@@ -27,6 +27,12 @@ func mapSpots(entry jsonc.Node, f func(n jsonc.Node, at spot) string) jsontext.V
 	})
 }
 
+// Masked returns a server's entry with Mask for each secret that is spelt out in it.
+func Masked(entry jsonc.Node) jsontext.Value {
+	masked, _ := mask(entry)
+	return masked
+}
+
 // mask returns an entry without its secrets, and the strings that it changed.
 func mask(entry jsonc.Node) (jsontext.Value, map[spot][]string) {
 	hidden := make(map[spot][]string)

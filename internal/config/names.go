@@ -11,9 +11,9 @@ import (
 // maxNameLength leaves a name room in a URL and in a tool's name.
 const maxNameLength = 64
 
-// safeName returns key in letters, digits, hyphens and underscores of ASCII.
+// SafeName returns key in letters, digits, hyphens and underscores of ASCII.
 // Accents are dropped, and any other run of characters becomes one hyphen.
-func safeName(key string) string {
+func SafeName(key string) string {
 	unaccented := strings.Map(func(c rune) rune {
 		if c >= 0x300 && c <= 0x36f {
 			return -1
@@ -23,6 +23,7 @@ func safeName(key string) string {
 	name := strings.Join(strings.FieldsFunc(unaccented, func(c rune) bool {
 		return !('a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '-' || c == '_')
 	}), "-")
+	name = strings.TrimLeft(name, "-") // or a command would take it for a flag
 	return name[:min(len(name), maxNameLength)]
 }
 
@@ -32,7 +33,7 @@ func safeName(key string) string {
 func nameServers(servers []*Server) {
 	claims := make(map[string]int)
 	for _, s := range servers {
-		s.Name = safeName(s.Key)
+		s.Name = SafeName(s.Key)
 		claims[s.Name]++
 	}
 	for _, s := range servers {

@@ -21,7 +21,7 @@ func (r *reader) groups(c *Config, n jsonc.Node) (groups []*Group) {
 }
 
 func (r *reader) group(c *Config, g *Group, n jsonc.Node) {
-	if g.Name == "" || g.Name != safeName(g.Name) {
+	if g.Name == "" || g.Name != SafeName(g.Name) {
 		r.fail(n, "config-value", "cannot be part of a URL", "name the group with letters, digits, hyphens and underscores")
 	} else if c.Server(g.Name) != nil {
 		r.fail(n, "config-duplicate", "has the name of a server", "rename the group, since both would be at /mcp/"+g.Name)

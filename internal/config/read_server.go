@@ -116,7 +116,7 @@ func (r *reader) envFile(n jsonc.Node) map[string]string {
 	if err != nil {
 		r.fail(n, "config-value", "cannot be read: "+fault.From(err).Message, "")
 	} else if data == nil {
-		r.fail(n, unsetVariable, fmt.Sprintf("names %s, which does not exist", path), "")
+		r.fail(n, CodeUnsetVariable, fmt.Sprintf("names %s, which does not exist", path), "")
 	}
 	// The parser's error quotes the file, which is full of secrets.
 	read, err := godotenv.Parse(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop)))

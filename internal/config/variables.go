@@ -11,8 +11,8 @@ import (
 	"waybill/internal/config/jsonc"
 )
 
-// unsetVariable is the code of a fault that the environment can cure.
-const unsetVariable = "config-unset-variable"
+// CodeUnsetVariable is the code of a fault that the environment can cure.
+const CodeUnsetVariable = "config-unset-variable"
 
 // placeholder matches ${NAME}, and the $${NAME} that stands for that very text.
 var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$?\$\{[^{}]+\}`) })
@@ -43,9 +43,9 @@ func (r *reader) expand(n jsonc.Node, text string) string {
 			r.secrets = append(r.secrets, namedSecrets(name, value)...)
 			return value
 		case strings.HasPrefix(name, "input:"):
-			r.fail(n, unsetVariable, fmt.Sprintf("uses ${%s}, which only VS Code can ask for", name), "use ${NAME} with an environment variable or an envFile")
+			r.fail(n, CodeUnsetVariable, fmt.Sprintf("uses ${%s}, which only VS Code can ask for", name), "use ${NAME} with an environment variable or an envFile")
 		default:
-			r.fail(n, unsetVariable, fmt.Sprintf("uses ${%s}, which is not set", name),
+			r.fail(n, CodeUnsetVariable, fmt.Sprintf("uses ${%s}, which is not set", name),
 				fmt.Sprintf("set %s and restart the daemon, put it in an envFile, or write ${%[1]s:-default}", name))
 		}
 		return ""
@@ -65,27 +65,18 @@ func (r *reader) variable(name string) (string, bool) {
 	if value, ok := r.variables[name]; ok {
 		return value, true
 	}
-	if value, ok := FolderVariable(name, r.folder); ok {
-		return value, true
-	}
-	return os.LookupEnv(name)
-}
-
-// FolderVariable returns the value of one of the variables with which editors name
-// places, for a workspace in this folder.
-func FolderVariable(name, folder string) (string, bool) {
 	switch name {
 	case "workspaceFolder", "workspaceRoot":
-		return folder, true
+		return r.folder, true
 	case "workspaceFolderBasename":
-		return filepath.Base(folder), true
+		return filepath.Base(r.folder), true
 	case "pathSeparator", "/":
 		return string(filepath.Separator), true
 	case "userHome":
 		home, err := os.UserHomeDir()
 		return home, err == nil
 	}
-	return "", false
+	return os.LookupEnv(name)
 }
 
 // workspace is the folder of a config file, or the project's if the file is among
