@@ -29,6 +29,8 @@ type CallReceived struct {
 	// Params holds the members of the request's params other than name, arguments
 	// and _meta, if there are any.
 	Params jsontext.Value `json:"params,omitzero"`
+	// Repaired names the arguments that a model wrote as JSON inside a string.
+	Repaired []string `json:"repaired,omitempty"`
 	// State is AwaitingApproval or Queued.
 	State CallState `json:"state"`
 }

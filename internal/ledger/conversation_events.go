@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"strings"
 	"time"
 
 	"waybill/internal/fault"
@@ -67,8 +68,8 @@ type Branched struct {
 // TurnStarted makes the conversation owe an answer, until TurnEnded.
 type TurnStarted struct{}
 
-// TurnClaimed names the one runner that may advance the turn. Any earlier runner
-// stops when it reads this.
+// TurnClaimed names the run of the daemon that takes the turn up. A second one in
+// a turn marks a restart.
 type TurnClaimed struct {
 	Runner string `json:"runner"`
 }
@@ -97,6 +98,8 @@ type TurnEnded struct {
 // conversation is frozen into every request; later ones reach the model as news.
 // Its payload is an array of the added tools' definitions.
 type ToolsOffered struct {
+	// System is the whole system prompt. Only the first has one.
+	System  string   `json:"system,omitempty"`
 	Added   int      `json:"added"`
 	Removed []string `json:"removed,omitempty"`
 }
@@ -126,6 +129,8 @@ type TextStreamed struct {
 type StepSuperseded struct {
 	Fault   *fault.Fault `json:"fault"`
 	RetryAt time.Time    `json:"retryAt,omitzero"`
+	// Amendment is what the next request does differently, if anything.
+	Amendment *Amendment `json:"amendment,omitzero"`
 }
 
 // StepFinished is a complete message from the model, and replaces the text that
@@ -136,6 +141,17 @@ type StepFinished struct {
 	Parts []Part `json:"parts"`
 	Stop  Stop   `json:"stop"`
 	Usage Usage  `json:"usage,omitzero"`
+}
+
+// Text joins the message's text parts.
+func (s *StepFinished) Text() string {
+	var text strings.Builder
+	for _, part := range s.Parts {
+		if part.Kind == PartText {
+			text.WriteString(part.Text)
+		}
+	}
+	return text.String()
 }
 
 // A PartKind tells the parts of a model's message apart.

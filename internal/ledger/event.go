@@ -3,7 +3,6 @@ package ledger
 import (
 	"fmt"
 	"reflect"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -92,13 +91,7 @@ func (e Event) Text() string {
 	case *MessageReceived:
 		return b.Text
 	case *StepFinished:
-		var text strings.Builder
-		for _, part := range b.Parts {
-			if part.Kind == PartText {
-				text.WriteString(part.Text)
-			}
-		}
-		return text.String()
+		return b.Text()
 	}
 	return ""
 }
