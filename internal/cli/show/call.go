@@ -1,0 +1,88 @@
+package show
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/contract"
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+)
+
+// Tool is "server/tool", on one line.
+func Tool(call ledger.Call) string {
+	return Line(strings.TrimPrefix(call.Server+"/"+call.Tool, "/"), 120)
+}
+
+// Verdict is a call's state and, where that leaves it open, whether the call ran.
+func Verdict(call ledger.Call) string {
+	switch {
+	case call.State == ledger.Answered && call.IsError:
+		return "answered with an error"
+	case call.State == ledger.Answered || !call.State.Ended():
+		return string(call.State)
+	case call.Sends > 0:
+		return string(call.State) + ": it may have run"
+	}
+	return string(call.State) + ": it never ran"
+}
+
+// StateStyle is the colour of a call's state.
+func StateStyle(call ledger.Call) Style {
+	switch {
+	case call.IsError, call.State == ledger.Failed:
+		return Red
+	case call.State == ledger.Answered:
+		return Green
+	case call.State == ledger.Queued, call.State == ledger.Sent:
+		return Cyan
+	}
+	return Yellow
+}
+
+// Took is how long the server had the call, once it has ended.
+func Took(call ledger.Call) string {
+	if call.SentAt.IsZero() || call.EndedAt.IsZero() {
+		return ""
+	}
+	return Duration(call.EndedAt.Sub(call.SentAt))
+}
+
+// Result is a server's answer as text. What is not text is named.
+func Result(call contract.CallDetail) string {
+	result := mcpwire.Members(call.Result)
+	if call.RPCError {
+		return fmt.Sprintf("%s (JSON-RPC error %s)", result.Text("message"), result.Get("code"))
+	}
+	blocks, _ := mcpwire.Elements(result.Get("content"))
+	var lines []string
+	for _, raw := range blocks {
+		block := mcpwire.Members(raw)
+		if text := cmp.Or(block.Text("text"), block.Text("resource", "text")); text != "" || block.Text("type") == "text" {
+			lines = append(lines, text)
+		} else {
+			lines = append(lines, fmt.Sprintf("[%s %s]", block.Text("type"), cmp.Or(block.Text("uri"), block.Text("resource", "uri"), block.Text("mimeType"))))
+		}
+	}
+	return cmp.Or(strings.Join(lines, "\n"), string(result.Get("structuredContent")))
+}
+
+// Indented lays JSON out for reading, each line after prefix. Its numbers stay as
+// they are written.
+func Indented(value jsontext.Value, prefix string) string {
+	value = value.Clone()
+	_ = value.Indent(jsontext.WithIndent("  ")) // What cannot be laid out is shown as it is.
+	return prefix + strings.ReplaceAll(string(value), "\n", "\n"+prefix)
+}
+
+// Progress is a progress notification on one line.
+func Progress(p *ledger.CallProgressed) string {
+	amount := fmt.Sprint(p.Progress)
+	if p.Total > 0 {
+		amount = fmt.Sprintf("%.0f%%", 100*p.Progress/p.Total)
+	}
+	return strings.TrimSpace(amount + " " + Line(p.Message, 100))
+}
