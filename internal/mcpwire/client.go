@@ -188,7 +188,7 @@ func (c *Client) release() {
 
 // Shutdown closes the connection once its requests have ended, or ctx has.
 func (c *Client) Shutdown(ctx context.Context) {
-	for c.busy.Load() > 0 && ctx.Err() == nil {
+	for c.Busy() && ctx.Err() == nil {
 		select {
 		case <-c.idle:
 		case <-ctx.Done():
@@ -220,3 +220,6 @@ func sleep(ctx context.Context, d time.Duration) bool {
 		return false
 	}
 }
+
+// Busy reports whether requests are under way.
+func (c *Client) Busy() bool { return c.busy.Load() > 0 }

@@ -1,0 +1,103 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/agnivade/levenshtein"
+
+	"waybill/internal/fault"
+)
+
+// A Catalog is what several servers offer. It never changes.
+type Catalog struct {
+	// Version is the same for two catalogs with the same tools and the same servers missing.
+	Version uint64
+	Servers []*Listing
+}
+
+// Catalog returns the listings of the named servers, or of all that are not disabled
+// if names is nil. It waits for those that are being listed for the first time. If
+// the deadline of ctx passes first, they are returned with a fault that says so.
+func (p *Pool) Catalog(ctx context.Context, names []string) (*Catalog, error) {
+	r := p.current()
+	if names == nil {
+		for _, s := range r.servers {
+			if !s.Config().Disabled {
+				names = append(names, s.name)
+			}
+		}
+	}
+	listings := make([]*Listing, len(names))
+	var loading sync.WaitGroup
+	for i, name := range names {
+		if s := r.byName[name]; s == nil {
+			listings[i] = &Listing{Server: name, Fault: unknown(name), sum: hash(name)}
+		} else if listings[i] = s.fresh(); listings[i] == nil {
+			loading.Go(func() { listings[i] = s.listingSoFar(ctx) })
+		}
+	}
+	if loading.Wait(); errors.Is(ctx.Err(), context.Canceled) {
+		return nil, ctx.Err()
+	}
+	return NewCatalog(listings...), nil
+}
+
+func (s *Server) listingSoFar(ctx context.Context) *Listing {
+	l, err := s.Listing(ctx)
+	if err != nil {
+		return s.missing(fault.New(fault.Server, FaultStarting, "server %q is still starting", s.name).WithEvidence("%s", s.Status().Stderr))
+	}
+	return l
+}
+
+// NewCatalog joins listings, such as those of private and ad-hoc servers.
+func NewCatalog(listings ...*Listing) *Catalog {
+	c := &Catalog{Servers: listings}
+	for _, l := range listings {
+		c.Version = mix(c.Version, l.sum)
+	}
+	return c
+}
+
+// Tool returns the tool with this alias, or nil. Aliases are looked up, never split.
+func (c *Catalog) Tool(alias string) *Tool {
+	for _, l := range c.Servers {
+		if tool := l.byAlias[alias]; tool != nil {
+			return tool
+		}
+	}
+	return nil
+}
+
+// Suggest returns the aliases of up to three tools that may have been meant, likeliest first.
+func (c *Catalog) Suggest(misspelt string) []string {
+	type guess struct {
+		alias    string
+		distance int
+	}
+	misspelt = strings.ToLower(misspelt[:min(len(misspelt), 2*maxAlias)])
+	var guesses []guess
+	for _, l := range c.Servers {
+		for _, tool := range l.Tools {
+			name := strings.ToLower(tool.Name[:min(len(tool.Name), 2*maxAlias)])
+			distance := min(levenshtein.ComputeDistance(misspelt, strings.ToLower(tool.Alias)), levenshtein.ComputeDistance(misspelt, name))
+			if strings.HasSuffix(misspelt, "__"+name) {
+				distance = min(distance, 1)
+			}
+			if distance <= 1+len(misspelt)/4 {
+				guesses = append(guesses, guess{tool.Alias, distance})
+			}
+		}
+	}
+	slices.SortStableFunc(guesses, func(a, b guess) int { return cmp.Compare(a.distance, b.distance) })
+	var aliases []string
+	for _, g := range guesses[:min(len(guesses), 3)] {
+		aliases = append(aliases, g.alias)
+	}
+	return aliases
+}

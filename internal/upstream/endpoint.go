@@ -1,0 +1,112 @@
+package upstream
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/config"
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+)
+
+// Endpoint says how to reach the server of a config entry. For a URL, the Transport
+// of its HTTP client is an *http.Transport of its own.
+func Endpoint(cfg *config.Server) (mcpwire.Endpoint, error) {
+	e := mcpwire.Endpoint{URL: cfg.URL, SSE: cfg.Transport == config.SSE, Redact: cfg.Redact}
+	if cfg.URL == "" {
+		e.Command = mcpwire.Command{Path: cfg.Command, Args: cfg.Args, Env: cfg.Env, Dir: cfg.Cwd}
+		return e, nil
+	}
+	e.Header = http.Header{"User-Agent": {"waybill"}}
+	for name, value := range cfg.Headers {
+		e.Header.Set(name, value)
+	}
+	transport, err := newTransport(cfg)
+	e.HTTP = &http.Client{Transport: transport}
+	return e, err
+}
+
+func newDialer() *net.Dialer {
+	// Probes find a dead peer under a long call within a minute.
+	return &net.Dialer{Timeout: 15 * time.Second, KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 20 * time.Second, Interval: 10 * time.Second, Count: 4}}
+}
+
+func newTransport(cfg *config.Server) (*http.Transport, error) {
+	t := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DialContext: newDialer().DialContext,
+		ForceAttemptHTTP2: true, TLSHandshakeTimeout: 15 * time.Second, MaxIdleConnsPerHost: 256,
+		// Node and uvicorn close idle connections after 5 s. A call written to one just
+		// then would have an unknown outcome, so we close ours first.
+		IdleConnTimeout: 4 * time.Second,
+	}
+	if cfg.CAFile == "" {
+		return t, nil
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	pem, err := os.ReadFile(cfg.CAFile)
+	if err == nil && !roots.AppendCertsFromPEM(pem) {
+		err = errors.New("it holds no PEM certificate")
+	}
+	if err != nil {
+		return nil, fault.New(fault.User, mcpwire.FaultTLS, `the "caFile" of server %q cannot be used`, cfg.Name).WithEvidence("%v", err)
+	}
+	t.TLSClientConfig = &tls.Config{RootCAs: roots}
+	return t, nil
+}
+
+func (s *Server) endpoint(cfg *config.Server) (mcpwire.Endpoint, error) {
+	e, err := Endpoint(cfg)
+	if err != nil || cfg.URL == "" {
+		return e, err
+	}
+	if s.kind == adHoc {
+		keepPublic(e.HTTP.Transport.(*http.Transport))
+	}
+	return e, nil
+}
+
+// advertise returns the client capabilities that the server is told of.
+func (s *Server) advertise(cfg *config.Server) jsontext.Value {
+	capabilities := mcpwire.Members([]byte(`{"sampling":{},"elicitation":{"form":{},"url":{}},"extensions":{"` + mcpwire.ExtensionTasks + `":{}}}`))
+	if s.capabilities != nil {
+		capabilities = mcpwire.Members(s.capabilities).Without("tasks")
+	}
+	if len(cfg.Roots) > 0 {
+		capabilities = capabilities.With("roots", jsontext.Value("{}"))
+	}
+	return capabilities.JSON()
+}
+
+// Roots returns the result of roots/list for the folders of a config entry, or nil
+// if it names none.
+func Roots(cfg *config.Server) jsontext.Value {
+	if len(cfg.Roots) == 0 {
+		return nil
+	}
+	type root struct {
+		URI  string `json:"uri"`
+		Name string `json:"name"`
+	}
+	roots := make([]root, len(cfg.Roots))
+	for i, path := range cfg.Roots {
+		u := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
+		roots[i] = root{u.String(), filepath.Base(path)}
+	}
+	result, _ := json.Marshal(map[string][]root{"roots": roots}, ledger.Lenient) // strings always encode
+	return result
+}

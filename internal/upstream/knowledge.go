@@ -1,0 +1,70 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/config"
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+)
+
+const kindCatalog = "catalog"
+
+// knowledge is what the last connection learnt. It is kept in the ledger, so that a
+// server need not run for its tools to be listed, nor be probed again for its era.
+type knowledge struct {
+	// Entry is the fingerprint of the config entry for which this holds.
+	Entry   string             `json:"entry"`
+	Verdict mcpwire.Verdict    `json:"verdict"`
+	Info    mcpwire.ServerInfo `json:"info"`
+	Tools   []jsontext.Value   `json:"tools"`
+}
+
+func fingerprint(cfg *config.Server) string {
+	text, _ := json.Marshal([]any{cfg.Transport, cfg.Command, cfg.Args, cfg.Env, cfg.Cwd, cfg.URL, cfg.Headers, cfg.Roots}, json.Deterministic(true), ledger.Lenient)
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:16])
+}
+
+// recall returns what is known of the server. The lock is held.
+func (s *Server) recall() *knowledge {
+	if s.known != nil {
+		return s.known
+	}
+	s.known = &knowledge{Entry: fingerprint(s.Config())}
+	if s.kind == adHoc || s.unusable() != nil {
+		return s.known
+	}
+	var kept knowledge
+	// Without it the server is only started sooner, so a failure here is no fault.
+	text, _ := s.pool.values.Value(s.ctx, kindCatalog, s.name)
+	if json.Unmarshal(text, &kept, ledger.Lenient) != nil || kept.Entry != s.known.Entry {
+		return s.known
+	}
+	if s.kind == private { // its tools may depend on its client's capabilities
+		s.known.Verdict = kept.Verdict
+		return s.known
+	}
+	s.known = &kept
+	s.relabel(nil)
+	return s.known
+}
+
+func (s *Server) remember(ctx context.Context, known *knowledge) {
+	if s.kind != shared {
+		return
+	}
+	text, err := json.Marshal(known, ledger.Lenient, jsontext.PreserveRawStrings(true))
+	if kept, _ := s.pool.values.Value(ctx, kindCatalog, s.name); err == nil && !bytes.Equal(kept, text) {
+		err = s.pool.values.SetValue(context.WithoutCancel(ctx), kindCatalog, s.name, text)
+	}
+	if err != nil {
+		s.pool.log.Warn("cannot keep the server's catalog", "server", s.name, "error", err)
+	}
+}

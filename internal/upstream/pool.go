@@ -1,0 +1,246 @@
+// Package upstream keeps the configured MCP servers running and knows their tools.
+// Its callers never learn which transport or era a server speaks, and one server's
+// failure never reaches the callers of another.
+package upstream
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/config"
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+)
+
+// The codes of the faults that a pool adds to those of package mcpwire.
+const (
+	FaultUnknownServer = "unknown-server"
+	FaultDisabled      = "server-disabled"
+	FaultStarting      = "server-starting"
+	FaultAddress       = "address-refused"
+)
+
+// maxStarting bounds the processes that start at once, so that none of them is
+// starved into its timeout.
+const maxStarting = 8
+
+// A Pool holds a Server for each entry of the config, and follows its changes.
+type Pool struct {
+	source *config.Source
+	values ledger.Values
+	log    *slog.Logger
+
+	ctx      context.Context
+	stop     context.CancelFunc
+	workers  sync.WaitGroup
+	starting chan struct{}
+	changed  signal
+	wokeAt   atomic.Int64 // when the machine last woke from sleep, in Unix seconds
+
+	roster atomic.Pointer[roster]
+	mu     sync.Mutex
+	eager  bool
+	// others are the private and ad-hoc servers, and those on their way out.
+	others map[*Server]bool
+}
+
+// A roster is the shared servers of one config.
+type roster struct {
+	config  *config.Config
+	servers []*Server
+	byName  map[string]*Server
+}
+
+// NewPool returns a pool in which nothing runs until it is needed. It keeps catalogs
+// and tokens in values.
+func NewPool(source *config.Source, values ledger.Values, log *slog.Logger) *Pool {
+	p := &Pool{source: source, values: values, log: log, starting: make(chan struct{}, maxStarting), others: map[*Server]bool{}}
+	p.ctx, p.stop = context.WithCancel(context.Background())
+	p.roster.Store(&roster{})
+	p.workers.Go(p.follow)
+	p.workers.Go(p.watchForSleep)
+	return p
+}
+
+func (p *Pool) follow() {
+	for p.ctx.Err() == nil {
+		_, replaced := p.source.Watch()
+		p.current()
+		select {
+		case <-replaced:
+		case <-p.ctx.Done():
+		}
+	}
+}
+
+// current returns the roster of the config in force, so that a caller who has just
+// edited the config never sees the servers from before.
+func (p *Pool) current() *roster {
+	if r := p.roster.Load(); r.config == p.source.Current() {
+		return r
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if old, cfg := p.roster.Load(), p.source.Current(); old.config != cfg && p.ctx.Err() == nil {
+		p.roster.Store(p.reconcile(old, cfg))
+		p.changed.raise()
+	}
+	return p.roster.Load()
+}
+
+func (p *Pool) reconcile(old *roster, cfg *config.Config) *roster {
+	r := &roster{config: cfg, byName: map[string]*Server{}}
+	for _, entry := range cfg.Servers {
+		s := old.byName[entry.Name]
+		if s == nil || s.name != entry.Name {
+			s = p.newServer(entry, shared)
+		}
+		if s.reconfigure(entry); p.eager {
+			s.start()
+		}
+		r.servers, r.byName[entry.Name] = append(r.servers, s), s
+	}
+	for _, s := range r.servers {
+		if key := s.Config().Key; r.byName[key] == nil {
+			r.byName[key] = s
+		}
+	}
+	for _, s := range old.servers {
+		if r.byName[s.name] != s {
+			p.others[s] = true
+		}
+	}
+	for s := range p.others {
+		switch now := r.byName[s.name]; {
+		case s.kind == private && now != nil:
+			s.reconfigure(now.Config())
+		case s.kind != adHoc:
+			s.reconfigure(&config.Server{Name: s.name, Fault: unknown(s.name)})
+			if s.kind == shared {
+				p.workers.Go(s.closeWhenIdle)
+			}
+		}
+	}
+	return r
+}
+
+func unknown(name string) *fault.Fault {
+	return fault.New(fault.User, FaultUnknownServer, "no server is named %q", name).WithRemedy("waybill servers lists them")
+}
+
+// Server returns the shared server with this name. It stays the same Server through
+// restarts and changes of its entry.
+func (p *Pool) Server(name string) (*Server, error) {
+	if s := p.current().byName[name]; s != nil {
+		return s, nil
+	}
+	return nil, unknown(name)
+}
+
+// Private returns an instance of a server for one client alone, which must close it.
+// The server sees that client's capabilities, and ask gets its requests outside calls.
+func (p *Pool) Private(name string, capabilities jsontext.Value, ask mcpwire.AskFunc) (*Server, error) {
+	common, err := p.Server(name)
+	if err != nil {
+		return nil, err
+	}
+	s := p.newServer(common.Config(), private)
+	s.capabilities, s.ask = capabilities, ask
+	return s, p.adopt(s)
+}
+
+// AdHoc returns a server that a caller names by its URL, and must close. Only public
+// https addresses are dialled, and the server's hints about its tools are not trusted.
+func (p *Pool) AdHoc(name, address, bearer string) (*Server, error) {
+	if err := checkPublicURL(address); err != nil {
+		return nil, err
+	}
+	entry := &config.Server{Name: name, URL: address, OAuth: config.OAuth{Disabled: true}}
+	if bearer != "" {
+		entry.Headers = map[string]string{"Authorization": "Bearer " + bearer}
+	}
+	defaults := config.Static(config.Config{Servers: []*config.Server{entry}, Timeouts: p.source.Current().Timeouts})
+	s := p.newServer(defaults.Current().Servers[0], adHoc)
+	return s, p.adopt(s)
+}
+
+func (p *Pool) adopt(s *Server) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx.Err() != nil {
+		return closedFault()
+	}
+	p.others[s] = true
+	return nil
+}
+
+// StartAll starts the shared servers in the background, and those added later.
+func (p *Pool) StartAll() {
+	p.mu.Lock()
+	p.eager = true
+	p.mu.Unlock()
+	for _, s := range p.current().servers {
+		s.start()
+	}
+}
+
+// Statuses describes the shared servers, in the order of the config.
+func (p *Pool) Statuses() []Status {
+	servers := p.current().servers
+	statuses := make([]Status, len(servers))
+	for i, s := range servers {
+		statuses[i] = s.Status()
+	}
+	return statuses
+}
+
+// Changed returns a channel that is closed at the next change of a status or a listing.
+func (p *Pool) Changed() <-chan struct{} { return p.changed.next() }
+
+func (p *Pool) all() []*Server {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.AppendSeq(slices.Clone(p.roster.Load().servers), maps.Keys(p.others))
+}
+
+// Close ends every server, and fails the requests under way.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.stop()
+	p.mu.Unlock()
+	for _, s := range p.all() {
+		s.Close()
+	}
+	p.workers.Wait()
+}
+
+// A signal wakes all who wait for it, each time it is raised.
+type signal struct {
+	mu      sync.Mutex
+	waiting chan struct{}
+}
+
+func (s *signal) next() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiting == nil {
+		s.waiting = make(chan struct{})
+	}
+	return s.waiting
+}
+
+func (s *signal) raise() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiting != nil {
+		close(s.waiting)
+		s.waiting = nil
+	}
+}

@@ -1,0 +1,130 @@
+package upstream
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/mcpwire"
+)
+
+type (
+	// A Request is something asked of a server. Its timeouts default to the server's,
+	// and what depends on the tool is filled in.
+	Request = mcpwire.Request
+	// A Reply is a server's answer.
+	Reply = mcpwire.Reply
+	// An Error is a request that got no reply, and what is known of its fate.
+	Error = mcpwire.Failure
+)
+
+// maxResends bounds how often a refused request without a Sending hook is sent again.
+const maxResends = 3
+
+// CallParams returns the params of a tools/call. Servers refuse one that has no
+// arguments, so it gets an empty object.
+func CallParams(tool string, arguments jsontext.Value) mcpwire.Object {
+	if len(bytes.TrimSpace(arguments)) == 0 || arguments.Kind() == 'n' {
+		arguments = jsontext.Value("{}")
+	}
+	return mcpwire.Object{mcpwire.Field("name", mcpwire.Quote(tool)), mcpwire.Field("arguments", arguments)}
+}
+
+// Request starts the server if need be, waits for any login, and sends r as
+// mcpwire.Client.Request does. A request with a Sending hook is sent at most once,
+// and Error.Resend tells its caller when to call again. Others are re-sent here.
+func (s *Server) Request(ctx context.Context, r Request) (Reply, error) {
+	for resends := 0; ; resends++ {
+		conn, err := s.ready(ctx)
+		if err != nil {
+			return Reply{}, err
+		}
+		reply, err := s.send(ctx, conn, r)
+		if e, ok := errors.AsType[*Error](err); !ok || !e.Resend || r.Sending != nil || resends == maxResends {
+			return reply, err
+		}
+	}
+}
+
+// List returns all pages of a list method, such as prompts/list.
+func (s *Server) List(ctx context.Context, method string) ([]jsontext.Value, error) {
+	return mcpwire.List(ctx, s.Request, method)
+}
+
+func (s *Server) send(ctx context.Context, conn *connection, r Request) (Reply, error) {
+	timeouts := s.Config().Timeouts
+	r.Idle, r.Total = cmp.Or(r.Idle, timeouts.CallIdle), cmp.Or(r.Total, timeouts.CallTotal)
+	call := r.Method == "tools/call"
+	if call {
+		if tool := s.listing.Load().Tool(r.Params.Text("name")); tool != nil {
+			r.ParamHeaders, r.NeedsTask = tool.paramHeaders, tool.needsTask
+		}
+	}
+	reply, err := conn.Request(ctx, r)
+	if err != nil {
+		return Reply{}, s.failed(ctx, conn, err)
+	}
+	if call && !conn.served.Load() {
+		conn.served.Store(true)
+	}
+	if conn.ailing.Load() {
+		s.nudge()
+	}
+	reply.Reset = call && s.reset.Load() && s.reset.Swap(false)
+	return reply, nil
+}
+
+// failed draws what follows for the server from the failure of a request.
+func (s *Server) failed(_ context.Context, conn *connection, err error) error {
+	e, ok := errors.AsType[*Error](err)
+	if !ok {
+		return err
+	}
+	if !e.MayHaveRun && e.Status == 0 && !conn.ailing.Load() && conn.Err() == nil {
+		s.nudge() // it may be unreachable, which its status should show
+	}
+	e.Fault = s.attribute(e.Fault)
+	return e
+}
+
+// ready returns a connection, after at most one attempt to make one.
+func (s *Server) ready(ctx context.Context) (*connection, error) {
+	if conn := s.conn.Load(); conn != nil && conn.Err() == nil {
+		return conn, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for before := s.attempts; ; {
+		if f := s.unusable(); f != nil {
+			return nil, &Error{Fault: f}
+		}
+		if conn := s.conn.Load(); conn != nil && conn.Err() == nil {
+			return conn, nil
+		}
+		if s.attempts > before && s.state == Failed {
+			return nil, &Error{Fault: s.fault}
+		}
+		if s.state != NeedsLogin {
+			s.demand()
+		}
+		if err := s.await(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// await releases the lock until the server changes.
+func (s *Server) await(ctx context.Context) error {
+	changed := s.changed.next()
+	s.mu.Unlock()
+	defer s.mu.Lock()
+	select {
+	case <-changed:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

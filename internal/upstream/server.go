@@ -1,0 +1,243 @@
+package upstream
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/config"
+	"waybill/internal/fault"
+	"waybill/internal/mcpwire"
+)
+
+// A State is a server's health.
+type State string
+
+// The states of a server.
+const (
+	Idle       State = "idle" // it starts when it is needed
+	Starting   State = "starting"
+	Ready      State = "ready"
+	Failed     State = "failed" // it is tried again by itself
+	NeedsLogin State = "needs_login"
+	Disabled   State = "disabled"
+)
+
+// A Status describes a server, and holds no secret.
+type Status struct {
+	Name      string
+	State     State
+	Transport config.Transport
+	// Target is the command line or the URL, and Dir is where a command runs.
+	Target, Dir string
+	// Info is from the last handshake, which may be from before the daemon started.
+	Info  mcpwire.ServerInfo
+	Tools int
+	// Restarts counts the connections after the first.
+	Restarts int
+	PID      int
+	// Stderr is the tail of what the last process logged.
+	Stderr string
+	Fault  *fault.Fault
+}
+
+type kind int
+
+const (
+	shared kind = iota
+	private
+	adHoc
+)
+
+// A Server is a supervised MCP server. It is safe for concurrent use.
+type Server struct {
+	pool *Pool
+	name string
+	kind kind
+	// capabilities and ask are those of a private server's client.
+	capabilities jsontext.Value
+	ask          mcpwire.AskFunc
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+	// wake asks the supervisor to try to connect now, or to list again.
+	wake    chan struct{}
+	changed signal
+
+	// Calls read these without a lock.
+	config  atomic.Pointer[config.Server]
+	conn    atomic.Pointer[connection]
+	listing atomic.Pointer[Listing]
+	// notices counts the server's notices that its tools changed, and listed is how
+	// many of them the listing reflects.
+	notices, listed atomic.Uint64
+	resets          atomic.Uint64
+	// reset is set from a reset until a reply has told of it.
+	reset atomic.Bool
+
+	mu          sync.Mutex
+	supervised  bool
+	state       State
+	fault       *fault.Fault
+	interrupt   context.CancelCauseFunc // ends the attempt or the connection under way
+	attempts    int
+	attemptedAt time.Time
+	connections int
+	process     *mcpwire.Process
+	known       *knowledge // nil until it has been looked for in the ledger
+	announced   uint64     // the sum of the tools that watchers last heard of
+	watchers    map[*watcher]bool
+
+	subscriptions subscriptions
+}
+
+func (p *Pool) newServer(entry *config.Server, kind kind) *Server {
+	s := &Server{pool: p, name: entry.Name, kind: kind, state: Idle, wake: make(chan struct{}, 1), watchers: map[*watcher]bool{}}
+	s.ctx, s.stop = context.WithCancel(p.ctx)
+	s.subscriptions.byURI = map[string]*subscription{}
+	s.config.Store(entry)
+	return s
+}
+
+// Name returns the name by which Waybill knows the server.
+func (s *Server) Name() string { return s.name }
+
+// Config returns the server's entry in the config in force.
+func (s *Server) Config() *config.Server { return s.config.Load() }
+
+// Resets counts the times that a process or session which had served calls was
+// replaced, so that any state it held for them was lost.
+func (s *Server) Resets() uint64 { return s.resets.Load() }
+
+// Status describes the server as it is now.
+func (s *Server) Status() Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	cfg, known := s.Config(), s.recall()
+	status := Status{
+		Name: s.name, State: s.state, Transport: cfg.Transport, Target: cfg.Target(), Dir: cfg.Cwd,
+		Info: known.Info, Tools: len(s.listing.Load().tools()), Restarts: max(0, s.connections-1), Fault: s.fault,
+	}
+	if known.Verdict.SSE {
+		status.Transport = config.SSE
+	}
+	if s.process != nil {
+		if status.Stderr = cfg.Redact(s.process.Stderr()); s.process.ExitStatus() == "" {
+			status.PID = s.process.PID()
+		}
+	}
+	if cfg.Disabled {
+		status.State, status.Fault = Disabled, nil
+	} else if cfg.Fault != nil {
+		status.State, status.Fault = Failed, cfg.Fault
+	}
+	return status
+}
+
+// unusable says why the server cannot be started at all.
+func (s *Server) unusable() *fault.Fault {
+	switch cfg := s.Config(); {
+	case s.ctx.Err() != nil:
+		return closedFault()
+	case cfg.Disabled:
+		return fault.New(fault.User, FaultDisabled, "server %q is disabled", s.name).WithRemedy(`remove "disabled" from its entry`)
+	default:
+		return cfg.Fault
+	}
+}
+
+func closedFault() *fault.Fault {
+	return fault.New(fault.Waybill, mcpwire.FaultClosed, "Waybill has closed its connection to the server")
+}
+
+// Restart replaces the server's process or session now. Its calls under way fail.
+func (s *Server) Restart() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.recall().Verdict = mcpwire.Verdict{}
+	s.replace(errRestart)
+	s.demand()
+}
+
+// reconfigure puts a new entry in force. Only a change to the connection restarts
+// the server, and calls under way finish on the old one.
+func (s *Server) reconfigure(entry *config.Server) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if old := s.config.Swap(entry); !old.SameConnection(entry) {
+		s.known, s.fault = nil, nil
+		s.listing.Store(nil)
+		s.replace(errReconfigured)
+	} else if s.known != nil && s.listing.Load() != nil {
+		s.relabel(s.listing.Load().Fault)
+	}
+}
+
+// replace has the supervisor start afresh. The lock is held.
+func (s *Server) replace(cause error) {
+	if s.interrupt != nil {
+		s.interrupt(cause)
+		s.conn.Store(nil)
+		s.become(Starting, nil)
+	}
+}
+
+// become changes the state. The lock is held.
+func (s *Server) become(state State, f *fault.Fault) {
+	s.state, s.fault = state, f
+	s.changed.raise()
+	if s.kind == shared {
+		s.pool.changed.raise()
+	}
+}
+
+// start has the server supervised from now on.
+func (s *Server) start() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.supervised {
+		s.demand()
+	}
+}
+
+// demand starts the supervisor, or cuts its wait short. The lock is held.
+func (s *Server) demand() {
+	if s.supervised {
+		s.nudge()
+	} else if s.ctx.Err() == nil {
+		s.supervised = true
+		s.workers.Go(s.supervise)
+	}
+}
+
+func (s *Server) nudge() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// closeWhenIdle closes a server whose entry is gone, once its calls have ended.
+func (s *Server) closeWhenIdle() {
+	s.mu.Lock()
+	s.supervised = true // it must not start now
+	s.mu.Unlock()
+	s.workers.Wait()
+	s.Close()
+}
+
+// Close ends a private or ad-hoc server. The pool closes the others.
+func (s *Server) Close() {
+	s.mu.Lock()
+	s.stop()
+	s.changed.raise()
+	s.mu.Unlock()
+	s.workers.Wait()
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	delete(s.pool.others, s)
+}

@@ -1,0 +1,107 @@
+package upstream
+
+import (
+	"context"
+	"sync"
+
+	"waybill/internal/mcpwire"
+)
+
+const toolsChanged = "notifications/tools/list_changed"
+
+type watcher struct {
+	notify func(method string, params mcpwire.Object)
+}
+
+// Watch passes on the notifications that belong to no request, until stop is called.
+// It tells of changed tools only when Listing has the change. notify must neither
+// block nor call the server.
+func (s *Server) Watch(notify func(method string, params mcpwire.Object)) (stop func()) {
+	w := &watcher{notify}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watchers[w] = true
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.watchers, w)
+	}
+}
+
+func (s *Server) notified(method string, params mcpwire.Object) {
+	if method == toolsChanged {
+		s.notices.Add(1)
+		s.nudge()
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.broadcast(method, params)
+}
+
+// broadcast tells the watchers. The lock is held.
+func (s *Server) broadcast(method string, params mcpwire.Object) {
+	for w := range s.watchers {
+		w.notify(method, params)
+	}
+}
+
+// subscriptions are the resources that someone wants to hear of. The lock is held
+// across requests, so that those about one resource reach the server in order.
+type subscriptions struct {
+	mu    sync.Mutex
+	byURI map[string]*subscription
+}
+
+type subscription struct {
+	users int
+	conn  *connection // on which it is in force
+	stop  func()
+}
+
+// Subscribe has notifications/resources/updated for uri sent to the watchers, also
+// after restarts, until every subscriber has called stop. A server's refusal is an
+// *mcpwire.Error.
+func (s *Server) Subscribe(ctx context.Context, uri string) (stop func(), err error) {
+	conn, err := s.ready(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all := &s.subscriptions
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	sub := all.byURI[uri]
+	if sub == nil {
+		sub = &subscription{conn: conn}
+		if sub.stop, err = conn.Subscribe(ctx, uri); err != nil {
+			return nil, err
+		}
+		all.byURI[uri] = sub
+	}
+	sub.users++
+	return sync.OnceFunc(func() {
+		all.mu.Lock()
+		defer all.mu.Unlock()
+		if sub.users--; sub.users == 0 {
+			delete(all.byURI, uri)
+			sub.stop()
+		}
+	}), nil
+}
+
+// resubscribe puts the subscriptions in force on a new connection.
+func (s *Server) resubscribe(ctx context.Context, conn *connection) {
+	all := &s.subscriptions
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for uri, sub := range all.byURI {
+		if sub.conn == conn {
+			continue
+		}
+		if stop, err := conn.Subscribe(ctx, uri); err == nil {
+			sub.conn, sub.stop = conn, stop
+		} else {
+			s.pool.log.Warn("cannot subscribe to a resource again", "server", s.name, "error", err)
+		}
+	}
+}
