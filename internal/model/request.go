@@ -135,7 +135,7 @@ func (t *Transcript) finishCall(b *block, earlier []*block, stop ledger.Stop) Ca
 	if !t.model.acceptsID(b.id) || t.usedIDs[b.id] || slices.ContainsFunc(earlier, func(other *block) bool { return other.id == b.id }) {
 		b.id = call.ID
 	}
-	b.name, b.text = legalName(b.name), arguments
+	b.name, b.text = legalName(b.name), wellFormed(arguments)
 	return call
 }
 
