@@ -109,7 +109,8 @@ func (ci *callIndexer) index(r *run) error {
 	return nil
 }
 
-// row returns the call that e is about, as it stood before e.
+// row returns the call that e is about as it stood before e, taking it out of the
+// table until index puts it back.
 func (ci *callIndexer) row(e ledger.Event) (*ledger.Call, error) {
 	i, ok := ci.calls[e.Call]
 	if ok {
@@ -117,7 +118,7 @@ func (ci *callIndexer) row(e ledger.Event) (*ledger.Call, error) {
 	}
 	call := ledger.Call{ID: e.Call}
 	if _, first := e.Body.(*ledger.CallReceived); !first {
-		found, err := collect(context.Background(), ci.tx, scanCall, `SELECT `+callColumns+` FROM calls WHERE id = ?`, e.Call)
+		found, err := collect(context.Background(), ci.tx, scanCall, `DELETE FROM calls WHERE id = ? RETURNING `+callColumns, e.Call)
 		if err != nil {
 			return nil, err
 		}

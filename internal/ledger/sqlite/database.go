@@ -35,6 +35,7 @@ var writerPragmas = []string{
 	// commit must be on disk. fullfsync makes it so on macOS too.
 	"synchronous(full)", "fullfsync(on)",
 	"secure_delete(on)",
+	"temp_store(memory)", // Nothing spills outside the private folder.
 }
 
 func openDatabase(dir string) (writer, readers *sql.DB, err error) {
@@ -50,7 +51,6 @@ func openDatabase(dir string) (writer, readers *sql.DB, err error) {
 	if err := file.Close(); err != nil {
 		return nil, nil, err
 	}
-	// The pragmas run one by one, in order: the driver would sort them.
 	if writer, err = sql.Open("sqlite", dataSource(path, writerPragmas)); err != nil {
 		return nil, nil, err
 	}
@@ -63,6 +63,8 @@ func openDatabase(dir string) (writer, readers *sql.DB, err error) {
 	return writer, readers, nil
 }
 
+// dataSource gives the pragmas as one, since the driver would sort them and
+// page_size must come before journal_mode.
 func dataSource(path string, pragmas []string) string {
 	query := url.Values{"_pragma": {strings.Join(pragmas, "; PRAGMA ")}}
 	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query.Encode()}).String()

@@ -104,9 +104,9 @@ func (s *Store) jammed(err error) {
 
 // store writes the batch and all that derives from it.
 func (b *batch) store(tx *sql.Tx) error {
-	// OR FAIL spares SQLite a statement journal: we roll back the whole transaction anyway.
+	// With OR FAIL or OR IGNORE, SQLite keeps no journal for undoing a single statement.
 	runs := inserter{tx: tx, prefix: `INSERT OR FAIL INTO runs (stream, last, events)`}
-	calls := callIndexer{calls: map[string]int{}, inserter: inserter{tx: tx, prefix: `INSERT OR REPLACE INTO calls (` + callColumns + `)`}}
+	calls := callIndexer{calls: map[string]int{}, inserter: inserter{tx: tx, prefix: `INSERT OR IGNORE INTO calls (` + callColumns + `)`}}
 	for _, r := range b.runs {
 		err := errors.Join(runs.add(r.stream, int64(lastSeq(r.events)), r.encoded), r.storePieces(tx), calls.index(r))
 		if err == nil && ledger.IsConversationID(r.stream) {
