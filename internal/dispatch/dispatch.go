@@ -1,0 +1,184 @@
+// Package dispatch is the only way to call a tool. It takes each call through its
+// states, commits every step before acting on it, and never sends a write twice.
+package dispatch
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/config"
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+	"waybill/internal/upstream"
+)
+
+const (
+	// maxLive bounds the calls that are open at once.
+	maxLive = 10_000
+	// closeGrace is how long calls in flight get to finish when the daemon stops.
+	closeGrace = 3 * time.Second
+)
+
+// ErrClosing ends the work on a call without ending the call: the daemon is
+// stopping, and the ledger says where to go on.
+var ErrClosing = fault.New(fault.Waybill, "shutting-down", "Waybill is shutting down").
+	WithRemedy("try again once it has started")
+
+// A Dispatcher runs the calls of all doors.
+type Dispatcher struct {
+	// Sample answers a server's sampling request once a person has allowed it. Set
+	// it before the first call.
+	Sample func(ctx context.Context, params jsontext.Value) (jsontext.Value, error)
+
+	store    ledger.Store
+	pool     *upstream.Pool
+	config   *config.Source
+	logger   *slog.Logger
+	standing standingApprovals
+
+	closing atomic.Bool
+	mu      sync.Mutex
+	live    map[string]*Call
+	work    sync.WaitGroup
+}
+
+// New returns a dispatcher. Call Recover before it takes any call.
+func New(store ledger.Store, pool *upstream.Pool, source *config.Source, logger *slog.Logger) *Dispatcher {
+	return &Dispatcher{store: store, pool: pool, config: source, logger: logger, live: map[string]*Call{}}
+}
+
+// A Request is a call as its door hands it over.
+type Request struct {
+	Door   ledger.Door
+	Client string
+	// Token is as in ledger.CallReceived.
+	Token  string
+	Server string
+	// Instance takes the place of the pool's shared server of that name.
+	Instance *upstream.Server
+	// Approved is set for the next round of a call that a person has allowed.
+	Approved bool
+	// Repaired is as in ledger.CallReceived.
+	Repaired []string
+	// Upstream holds the params of tools/call, with the tool under the server's own
+	// name, and the caller's hooks. Method, Sending and Late are the dispatcher's.
+	// With neither Ask nor PassInput, the server's questions wait for a person.
+	Upstream upstream.Request
+}
+
+// Start records a call in a stream of its own, and sets it going. The call
+// outlives ctx: only Cancel ends it early.
+func (d *Dispatcher) Start(ctx context.Context, request Request) (*Call, error) {
+	id := ledger.NewCallID()
+	c := d.newLoneCall(id, id, 0)
+	c.request = request
+	if err := d.enter(c); err != nil {
+		return nil, err
+	}
+	if err := c.cursor.Append(ctx, d.Receive(id, request)...); err != nil {
+		d.leave(c)
+		return nil, err
+	}
+	go c.run()
+	return c, nil
+}
+
+// Receive returns the events that open a call, as the approval rules have it.
+func (d *Dispatcher) Receive(id string, request Request) []ledger.Event {
+	params := request.Upstream.Params
+	received := &ledger.CallReceived{
+		Door: request.Door, Client: request.Client, Token: request.Token, Repaired: request.Repaired,
+		Server: request.Server, Tool: params.Text("name"), State: ledger.Queued,
+	}
+	for _, member := range params {
+		if name := member.Name(); name != "name" && name != "arguments" && name != "_meta" {
+			received.Params = params.Without("name", "arguments", "_meta").JSON()
+			break
+		}
+	}
+	events := []ledger.Event{{Call: id, Body: received, Payload: params.Get("arguments")}}
+	switch d.rule(request, received.Tool) {
+	case config.Ask:
+		received.State = ledger.AwaitingApproval
+	case config.Deny:
+		events = append(events, ledger.Event{Call: id, Body: deniedByRule(request.Server, received.Tool)})
+	}
+	return events
+}
+
+// Resume sets going a call that is already recorded in the stream of cursor,
+// whose fold keeps record up to date. instance may be nil. If the call is running
+// already, Resume returns it.
+func (d *Dispatcher) Resume(cursor *ledger.Cursor, record *Record, instance *upstream.Server) (*Call, error) {
+	c := d.newCall(cursor, record)
+	cursor.Peek(func() { c.id, c.request = record.ID, requestOf(record) })
+	if running := d.running(c.id); running != nil {
+		return running, nil
+	}
+	c.request.Instance = instance
+	if err := d.enter(c); err != nil {
+		return nil, err
+	}
+	go c.run()
+	return c, nil
+}
+
+func (d *Dispatcher) running(id string) *Call {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.live[id]
+}
+
+func (d *Dispatcher) enter(c *Call) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch {
+	case d.closing.Load():
+		return ErrClosing
+	case len(d.live) >= maxLive:
+		return fault.New(fault.Waybill, "too-many-calls", "%d calls are open, which is the limit", maxLive).
+			WithRemedy("wait for some to end, or cancel them")
+	}
+	d.live[c.id] = c
+	d.work.Add(1)
+	return nil
+}
+
+func (d *Dispatcher) leave(c *Call) {
+	d.mu.Lock()
+	delete(d.live, c.id)
+	d.mu.Unlock()
+	c.stop(nil)
+	close(c.done)
+	d.work.Done()
+}
+
+// Close gives the calls in flight a moment to be answered, and leaves the rest as
+// they are recorded.
+func (d *Dispatcher) Close() {
+	d.mu.Lock()
+	d.closing.Store(true)
+	calls := make([]*Call, 0, len(d.live))
+	for _, c := range d.live {
+		calls = append(calls, c)
+	}
+	d.mu.Unlock()
+
+	for _, c := range calls {
+		if record := c.Record(); record.State != ledger.Sent {
+			c.stop(ErrClosing)
+		}
+	}
+	grace := time.AfterFunc(closeGrace, func() {
+		for _, c := range calls {
+			c.stop(ErrClosing)
+		}
+	})
+	defer grace.Stop()
+	d.work.Wait()
+}

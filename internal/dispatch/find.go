@@ -1,0 +1,97 @@
+package dispatch
+
+import (
+	"context"
+
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+	"waybill/internal/upstream"
+)
+
+// open returns the running call with this id or, failing that, one read from the
+// ledger, on which nothing is at work.
+func (d *Dispatcher) open(ctx context.Context, id string) (c *Call, running bool, err error) {
+	if c = d.running(id); c != nil {
+		return c, true, nil
+	}
+	stream, after, err := d.locate(ctx, id)
+	if err != nil {
+		return nil, false, err
+	}
+	c = d.newLoneCall(id, stream, after)
+	return c, false, c.cursor.Read(ctx, func() {})
+}
+
+// locate returns the stream that holds a call, and the Seq just before the call.
+func (d *Dispatcher) locate(ctx context.Context, id string) (stream string, after ledger.Seq, err error) {
+	calls, err := d.store.Calls(ctx, ledger.CallFilter{IDs: []string{id}})
+	if err != nil {
+		return "", 0, err
+	}
+	if len(calls) == 0 {
+		return "", 0, ledger.NotFound("call", id)
+	}
+	return calls[0].Stream(), calls[0].Seq - 1, nil
+}
+
+// Find returns the call with this id, from this run of the daemon or an earlier
+// one. If something else is at work on it, Done is closed at the latest with ctx.
+func (d *Dispatcher) Find(ctx context.Context, id string) (*Call, error) {
+	c, running, err := d.open(ctx, id)
+	switch {
+	case err != nil || running:
+	case c.record.State.Ended():
+		close(c.done)
+	default:
+		go func() {
+			defer close(c.done)
+			c.err = c.cursor.Await(ctx, func() bool { return c.record.State.Ended() })
+		}()
+	}
+	return c, err
+}
+
+// Trail returns a call with all its events, oldest first.
+func (d *Dispatcher) Trail(ctx context.Context, id string) (call ledger.Call, events []ledger.Event, err error) {
+	stream, after, err := d.locate(ctx, id)
+	if err != nil {
+		return call, nil, err
+	}
+	for e, err := range d.store.Since(ctx, stream, after) {
+		if err != nil {
+			return call, nil, err
+		}
+		if e.Call == id {
+			call.Apply(stream, e)
+			events = append(events, e)
+		}
+	}
+	return call, events, nil
+}
+
+// Cancel ends a call on behalf of someone who does not hold it. A call that has
+// ended stays as it is.
+func (d *Dispatcher) Cancel(ctx context.Context, id string, reason *fault.Fault) error {
+	c, running, err := d.open(ctx, id)
+	switch {
+	case err != nil:
+		return err
+	case running:
+		c.Cancel(reason)
+		return nil
+	}
+	return c.cursor.Update(ctx, func() ([]ledger.Event, error) { return c.record.Cancellation(reason), nil })
+}
+
+// Rerun makes an ended call again, as a new call by hand.
+func (d *Dispatcher) Rerun(ctx context.Context, id string) (*Call, error) {
+	c, _, err := d.open(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	r := c.Record()
+	if !r.State.Ended() {
+		return nil, fault.New(fault.User, "call-open", "call %s is still %s", id, r.State).WithRemedy("wait for it to end, or cancel it")
+	}
+	return d.Start(ctx, Request{Door: ledger.DoorManual, Server: r.Server, Upstream: upstream.Request{Params: upstream.CallParams(r.Tool, r.Arguments)}})
+}

@@ -1,0 +1,193 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/contract"
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+	"waybill/internal/upstream"
+)
+
+// The questions that a server may put to Waybill itself. A person answers an
+// elicitation, allows or refuses a sampling, and is not troubled for roots.
+const (
+	methodElicit = "elicitation/create"
+	methodSample = "sampling/createMessage"
+	methodRoots  = "roots/list"
+)
+
+const (
+	// maxRounds bounds how often a server may hand one call back.
+	maxRounds = 100
+	// codeUserRejected is what MCP answers a refused sampling with.
+	codeUserRejected = -1
+)
+
+var (
+	capabilities = jsontext.Value(`{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{}}`)
+	// withdrawn is recorded for a question that ended with no answer.
+	withdrawn = jsontext.Value(`{"action":"cancel"}`)
+)
+
+func (c *Call) asksPerson() bool {
+	return c.request.Upstream.Ask == nil && !c.request.Upstream.PassInput
+}
+
+// askCaller relays a question to the caller, and records both it and the answer.
+func (c *Call) askCaller(ctx context.Context, key, method string, params mcpwire.Object) (jsontext.Value, error) {
+	if err := c.cursor.Append(ctx, c.question(key, method, params, true)); err != nil {
+		return nil, err
+	}
+	answer, err := c.request.Upstream.Ask(ctx, key, method, params)
+	if err != nil {
+		c.withdraw(key)
+		return nil, err
+	}
+	return answer, c.cursor.Update(c.ctx, func() ([]ledger.Event, error) { return c.record.given(key, answer), nil })
+}
+
+// askPerson holds a server's request open until GiveInput answers it.
+func (c *Call) askPerson(ctx context.Context, key, method string, params mcpwire.Object) (answer jsontext.Value, err error) {
+	if method == methodRoots {
+		return c.roots(), nil
+	}
+	if method != methodElicit && method != methodSample {
+		return nil, mcpwire.Errorf(mcpwire.CodeMethodNotFound, "Waybill does not answer %s", method)
+	}
+	var i int
+	err = c.cursor.Update(ctx, func() ([]ledger.Event, error) {
+		if i = len(c.record.inputs); !c.record.inFlight() {
+			return nil, errors.New("the call has ended")
+		}
+		return []ledger.Event{c.question(key, method, params, false)}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = c.cursor.Await(ctx, func() bool {
+		answer = c.record.inputs[i].answer
+		return answer != nil
+	})
+	switch {
+	case err != nil:
+		c.withdraw(key)
+	case method == methodSample && refused(answer):
+		return nil, mcpwire.Errorf(codeUserRejected, "the user refused the sampling request")
+	}
+	return answer, err
+}
+
+func (c *Call) roots() jsontext.Value {
+	if roots := upstream.Roots(c.server.Config()); roots != nil {
+		return roots
+	}
+	return jsontext.Value(`{"roots":[]}`)
+}
+
+func (c *Call) question(key, method string, params mcpwire.Object, relayed bool) ledger.Event {
+	return ledger.Event{Call: c.id, Body: &ledger.InputRequested{Key: key, Method: method, Relayed: relayed}, Payload: params.JSON()}
+}
+
+// withdraw clears a question that nobody waits on any more. If it cannot, the end
+// of the call does.
+func (c *Call) withdraw(key string) {
+	_ = c.cursor.Update(c.ctx, func() ([]ledger.Event, error) { return c.record.given(key, withdrawn), nil })
+}
+
+// given returns the event that answers a question, if that is still open.
+func (r *Record) given(key string, answer jsontext.Value) []ledger.Event {
+	if r.State != ledger.InputRequired || r.unanswered(key) < 0 {
+		return nil
+	}
+	more := slices.ContainsFunc(r.inputs, func(in input) bool { return in.Key != key && in.answer == nil })
+	return []ledger.Event{r.event(&ledger.InputGiven{Key: key, More: more}, answer)}
+}
+
+// handedBack returns the events for an input_required result.
+func (c *Call) handedBack(result mcpwire.Object) []ledger.Event {
+	r := c.record
+	giveUp := func(format string, args ...any) []ledger.Event {
+		return []ledger.Event{r.event(&ledger.CallEnded{State: ledger.Cancelled, Fault: fault.New(fault.Server, "input-unanswerable", format, args...)}, nil)}
+	}
+	switch {
+	case r.State.Ended():
+		return nil
+	case r.rounds >= maxRounds:
+		return giveUp("server %q handed the call back %d times", r.Server, maxRounds)
+	}
+	events := []ledger.Event{r.event(&ledger.CallReturned{}, result.Get("requestState"))}
+	var forPerson []ledger.Event
+	for _, member := range mcpwire.Members(result.Get("inputRequests")) {
+		key, request := member.Name(), mcpwire.Members(member.Value)
+		switch method, params := request.Text("method"), mcpwire.Members(request.Get("params")); method {
+		case methodRoots:
+			events = append(events, c.question(key, method, params, true), r.event(&ledger.InputGiven{Key: key}, c.roots()))
+		case methodElicit, methodSample:
+			forPerson = append(forPerson, c.question(key, method, params, false))
+		default:
+			return giveUp("server %q asked for %q, which Waybill does not answer", r.Server, method)
+		}
+	}
+	return append(events, forPerson...)
+}
+
+// nextRound returns the params with which a call that was handed back is sent again.
+func (r *Record) nextRound(params mcpwire.Object) mcpwire.Object {
+	var responses mcpwire.Object
+	for _, in := range r.inputs {
+		if in.answer != nil {
+			responses = responses.With(in.Key, in.answer)
+		}
+	}
+	if params = params.With("requestState", r.requestState); responses == nil {
+		return params.Without("inputResponses")
+	}
+	return params.With("inputResponses", responses.JSON())
+}
+
+// GiveInput answers a server's question, once. The result of an elicitation is
+// MCP's own. For a sampling it is {"action": "accept"}, upon which the model is
+// asked, or "decline".
+func (d *Dispatcher) GiveInput(ctx context.Context, id, key string, result jsontext.Value) error {
+	if action := mcpwire.Members(result).Text("action"); action != "accept" && !refused(result) {
+		return fault.New(fault.User, "bad-input", `the result's "action" must be "accept", "decline" or "cancel"`)
+	}
+	c, _, err := d.open(ctx, id)
+	if err != nil {
+		return err
+	}
+	errClosed := fault.New(fault.User, "question-closed", "call %s has no open question %q", id, key)
+	questions := c.Record().Questions
+	i := slices.IndexFunc(questions, func(q contract.Question) bool { return q.Key == key })
+	if i < 0 {
+		return errClosed
+	}
+	sampling := questions[i].Method == methodSample
+	if sampling && !refused(result) {
+		if result, err = d.Sample(ctx, questions[i].Params); err != nil {
+			return err
+		}
+	}
+	return c.cursor.Update(ctx, func() ([]ledger.Event, error) {
+		events := c.record.given(key, result)
+		switch {
+		case events == nil:
+			return nil, errClosed
+		case sampling && refused(result) && c.record.returned:
+			// A call that was handed back has no way to say no.
+			return c.record.Cancellation(fault.New(fault.User, "sampling-refused", "the user refused the server's request to use the model")), nil
+		}
+		return events, nil
+	})
+}
+
+func refused(result jsontext.Value) bool {
+	action := mcpwire.Members(result).Text("action")
+	return action == "decline" || action == "cancel"
+}

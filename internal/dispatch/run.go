@@ -1,0 +1,200 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"waybill/internal/config"
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+	"waybill/internal/upstream"
+)
+
+const (
+	// maxRepeats is how often a repeatable call is sent again after it may have run.
+	maxRepeats = 2
+	// maxRefusals bounds the sends that a server turns away before running them.
+	maxRefusals = 3
+	// recordAgain is the pause before another try at recording an outcome.
+	recordAgain = time.Second
+)
+
+var errInterrupted = fault.New(fault.Waybill, "interrupted", "Waybill stopped while the call was in flight, so any answer was lost").
+	WithRemedy("check whether the call took effect before running it again")
+
+// run advances the call from whatever its record says, so a call that was found
+// after a crash takes the same path as a new one.
+func (c *Call) run() {
+	defer c.d.leave(c)
+	for c.err == nil {
+		switch r := c.Record(); {
+		case r.State.Ended():
+			return
+		case c.ctx.Err() != nil:
+			c.err = c.stopped()
+		case r.State == ledger.AwaitingApproval:
+			c.err = c.await(func() bool { return c.record.State != ledger.AwaitingApproval })
+		case r.inFlight():
+			c.err = c.broke(&upstream.Error{Fault: errInterrupted, MayHaveRun: true})
+		case r.State == ledger.InputRequired:
+			c.err = c.await(func() bool { return c.record.State != ledger.InputRequired })
+		default:
+			c.err = c.send(&r)
+		}
+	}
+}
+
+// await waits for a person. Being stopped meanwhile is for run to deal with.
+func (c *Call) await(reached func() bool) error {
+	if err := c.cursor.Await(c.ctx, reached); c.ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func (c *Call) stopped() error {
+	cause := context.Cause(c.ctx)
+	if errors.Is(cause, ErrClosing) {
+		return cause
+	}
+	return c.conclude(func() []ledger.Event { return c.record.Cancellation(fault.From(cause)) })
+}
+
+func (c *Call) send(r *Record) error {
+	// The rule may have changed while the call waited.
+	if c.d.rule(c.request, r.Tool) == config.Deny && r.Sends == 0 {
+		return c.conclude(func() []ledger.Event { return []ledger.Event{r.event(deniedByRule(r.Server, r.Tool), nil)} })
+	}
+	reply, err := c.exchange(r)
+	switch {
+	case err != nil && c.ctx.Err() != nil:
+		return nil
+	case errors.Is(err, ErrClosing):
+		return err
+	case err != nil:
+		failure, ok := errors.AsType[*upstream.Error](err)
+		if !ok {
+			failure = &upstream.Error{Fault: fault.From(err)}
+		}
+		return c.broke(failure)
+	case reply.InputRequired && c.asksPerson():
+		return c.conclude(func() []ledger.Event { return c.handedBack(reply.Members) })
+	}
+	c.members = reply.Members
+	return c.answered(reply)
+}
+
+func (c *Call) exchange(r *Record) (reply upstream.Reply, err error) {
+	if c.server = c.request.Instance; c.server == nil {
+		if c.server, err = c.d.pool.Server(r.Server); err != nil {
+			return reply, err
+		}
+	}
+	listing, err := c.server.Listing(c.ctx)
+	if err != nil {
+		return reply, err
+	}
+	tool := listing.Tool(r.Tool)
+	repeatable := tool != nil && tool.Repeatable
+
+	request := c.request.Upstream
+	request.Method, request.Progress, request.Late = "tools/call", c.progressed, c.late
+	request.Owner = cmp.Or(request.Owner, c.cursor.Stream())
+	request.Sending = func() error { return c.sending(repeatable) }
+	switch {
+	case c.asksPerson():
+		request.Ask, request.PassInput, request.Capabilities = c.askPerson, true, capabilities
+	case request.Ask != nil:
+		request.Ask = c.askCaller
+	}
+	if r.rounds > 0 {
+		request.Params = r.nextRound(request.Params)
+	}
+	return c.server.Request(c.ctx, request)
+}
+
+// sending commits the intent to send. An error keeps the request from leaving.
+func (c *Call) sending(repeatable bool) error {
+	if c.d.closing.Load() {
+		return ErrClosing
+	}
+	return c.cursor.Update(c.ctx, func() ([]ledger.Event, error) {
+		if c.record.State.Ended() {
+			return nil, errors.New("the call ended before it was sent")
+		}
+		return []ledger.Event{c.record.event(&ledger.CallSent{Repeatable: repeatable}, nil)}, nil
+	})
+}
+
+// broke records an attempt that got no answer.
+func (c *Call) broke(failure *upstream.Error) error {
+	if failure.Resend {
+		c.refusals++
+	}
+	return c.conclude(func() []ledger.Event { return c.record.afterFailure(failure, c.refusals) })
+}
+
+// afterFailure decides between sending a call again and ending it.
+func (r *Record) afterFailure(failure *upstream.Error, refusals int) []ledger.Event {
+	earlierSends := r.Sends
+	if r.inFlight() {
+		earlierSends--
+	}
+	var body ledger.Body
+	switch {
+	case r.State.Ended():
+		return nil
+	case failure.Resend && refusals <= maxRefusals && !r.inFlight():
+		return nil
+	case failure.Resend && refusals <= maxRefusals:
+		body = &ledger.CallRequeued{Fault: failure.Fault}
+	case failure.MayHaveRun && r.Repeatable && r.repeats < maxRepeats && !futile(failure.Fault):
+		body = &ledger.CallRequeued{Fault: failure.Fault, MayHaveRun: true}
+	case failure.MayHaveRun || earlierSends > 0:
+		body = &ledger.CallEnded{State: ledger.Unknown, Fault: failure.Fault}
+	default:
+		body = &ledger.CallEnded{State: ledger.Failed, Fault: failure.Fault}
+	}
+	return []ledger.Event{r.event(body, nil)}
+}
+
+// futile reports whether sending again could only end the same way.
+func futile(f *fault.Fault) bool {
+	return f.Code == mcpwire.FaultTimeout || f.Code == mcpwire.FaultTooLarge
+}
+
+func (c *Call) answered(reply upstream.Reply) error {
+	return c.conclude(func() []ledger.Event {
+		answer, payload := &ledger.CallAnswered{IsError: reply.IsError, Late: c.record.State.Ended(), Reset: reply.Reset}, reply.Result
+		if reply.Error != nil {
+			answer.RPCError, answer.IsError, payload = true, true, reply.Error
+		}
+		return []ledger.Event{c.record.event(answer, payload)}
+	})
+}
+
+// late records an answer that came after the call was given up.
+func (c *Call) late(reply upstream.Reply) {
+	go func() {
+		<-c.done
+		if err := c.answered(reply); err != nil && !fault.Is(err, ledger.CodeNotFound) {
+			c.d.logger.Error("could not record a late answer", "call", c.id, "error", err)
+		}
+	}()
+}
+
+// conclude records how an attempt ended. An outcome cannot be had again, so it is
+// held for as long as the disk is full.
+func (c *Call) conclude(decide func() []ledger.Event) error {
+	c.recordProgress()
+	for {
+		err := c.cursor.Update(context.Background(), func() ([]ledger.Event, error) { return decide(), nil })
+		if !fault.Is(err, ledger.CodeDiskFull) || c.d.closing.Load() {
+			return err
+		}
+		time.Sleep(recordAgain)
+	}
+}
