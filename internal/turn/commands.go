@@ -1,0 +1,197 @@
+package turn
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+)
+
+// maxQueued bounds the messages that wait for the next step.
+const maxQueued = 100
+
+var errTurnActive = fault.New(fault.User, "turn-active", "the conversation is in the middle of a turn").
+	WithRemedy("wait for it to end, or stop it")
+
+// Create starts a conversation. The config fills in the system prompt and limits.
+func (e *Engine) Create(ctx context.Context, settings ledger.ConversationCreated) (id string, err error) {
+	cfg := e.config.Current()
+	settings.Door = cmp.Or(settings.Door, ledger.DoorChat)
+	if settings.Door == ledger.DoorChat {
+		settings.System, settings.Limits = cmp.Or(settings.System, cfg.System), cmp.Or(settings.Limits, cfg.Limits)
+	}
+	for i, name := range settings.Servers {
+		server := cfg.Server(name)
+		if server == nil {
+			return "", fault.New(fault.User, "unknown-server", "no server is named %q", name).WithRemedy("`waybill servers` lists them")
+		}
+		settings.Servers[i] = server.Name
+	}
+	if err := e.checkSettings(&settings.Model, &settings.Limits); err != nil {
+		return "", err
+	}
+	id = ledger.NewConversationID()
+	return id, e.store.Append(ctx, id, 0, ledger.Event{Body: &settings})
+}
+
+// Update changes a conversation's settings. A turn under way sees them at its next step.
+func (e *Engine) Update(ctx context.Context, id string, update ledger.ConversationUpdated) error {
+	if err := e.checkSettings(update.Model, update.Limits); err != nil {
+		return err
+	}
+	return e.update(ctx, id, func(*state) ([]ledger.Event, error) { return []ledger.Event{{Body: &update}}, nil })
+}
+
+func (e *Engine) checkSettings(model *string, limits *ledger.Limits) error {
+	if limits != nil && min(limits.Rounds, limits.Tokens, limits.Seconds) < 0 {
+		return fault.New(fault.User, "bad-limit", "a limit cannot be negative").WithRemedy("use 0 for no limit")
+	}
+	if model == nil || *model == "" {
+		return nil
+	}
+	_, _, err := e.config.Current().Provider(*model)
+	return err
+}
+
+// Send commits a user's message, and returns its Seq. It starts a turn, or joins
+// the one under way at its next step. A message whose key was seen is not repeated.
+func (e *Engine) Send(ctx context.Context, id string, m ledger.MessageReceived) (ledger.Seq, error) {
+	return e.send(ctx, id, m, func(*state) ([]ledger.Event, error) { return nil, nil })
+}
+
+// Edit sends a message in the place of a user's message, on a new branch.
+func (e *Engine) Edit(ctx context.Context, id string, replaced ledger.Seq, m ledger.MessageReceived) (ledger.Seq, error) {
+	return e.send(ctx, id, m, func(s *state) ([]ledger.Event, error) { return s.branchBefore(replaced, false) })
+}
+
+func (e *Engine) send(ctx context.Context, id string, m ledger.MessageReceived, first func(*state) ([]ledger.Event, error)) (seq ledger.Seq, err error) {
+	if strings.TrimSpace(m.Text) == "" && len(m.Attachments) == 0 {
+		return 0, fault.New(fault.User, "empty-message", "the message has no text and no attachment")
+	}
+	err = e.update(ctx, id, func(s *state) ([]ledger.Event, error) {
+		if seq = s.keys[m.Key]; seq != 0 {
+			return nil, s.checkRepeat(seq, m)
+		}
+		if len(s.queue) >= maxQueued && s.Active {
+			return nil, fault.New(fault.User, "queue-full", "%d messages are waiting for the turn's next step, which is the limit", maxQueued).
+				WithRemedy("wait for the step, or stop the turn")
+		}
+		events, err := first(s)
+		events = append(events, ledger.Event{Body: &m})
+		if seq = s.Seq + ledger.Seq(len(events)); !s.Active {
+			events = append(events, ledger.Event{Body: &ledger.TurnStarted{}})
+		}
+		return events, err
+	})
+	return seq, err
+}
+
+// checkRepeat refuses a second message under one key, which would else be lost.
+func (s *state) checkRepeat(seq ledger.Seq, m ledger.MessageReceived) error {
+	if first, ok := s.message(seq); ok && first.Text() != m.Text {
+		return fault.New(fault.Client, "key-reused", "the idempotency key was already used for another message").
+			WithRemedy("give each message its own key")
+	}
+	return nil
+}
+
+// message finds a message on any branch or in the queue.
+func (s *state) message(seq ledger.Seq) (ledger.Event, bool) {
+	if m := s.bySeq[seq]; m != nil {
+		return m.Event, true
+	}
+	for _, e := range s.queue {
+		if e.Seq == seq && is[*ledger.MessageReceived](e) {
+			return e, true
+		}
+	}
+	return ledger.Event{}, false
+}
+
+// Regenerate asks the model again in the place of one of its messages, on a new branch.
+func (e *Engine) Regenerate(ctx context.Context, id string, replaced ledger.Seq) error {
+	return e.update(ctx, id, func(s *state) ([]ledger.Event, error) {
+		events, err := s.branchBefore(replaced, true)
+		return append(events, ledger.Event{Body: &ledger.TurnStarted{}}), err
+	})
+}
+
+func (s *state) branchBefore(seq ledger.Seq, isReply bool) ([]ledger.Event, error) {
+	m, err := s.branchPoint(seq)
+	if err != nil {
+		return nil, err
+	}
+	if isReply != (m.reply() != nil) {
+		return nil, fault.New(fault.User, "wrong-role", "a user's message can be edited, and a model's regenerated")
+	}
+	return []ledger.Event{{Body: &ledger.Branched{To: m.parent.seq()}}}, nil
+}
+
+// Select switches to the newest branch that holds a message.
+func (e *Engine) Select(ctx context.Context, id string, seq ledger.Seq) error {
+	return e.update(ctx, id, func(s *state) ([]ledger.Event, error) {
+		m, err := s.branchPoint(seq)
+		if err != nil || m.newestLeaf() == s.tip() {
+			return nil, err
+		}
+		return []ledger.Event{{Body: &ledger.Branched{To: m.newestLeaf().Seq}}}, nil
+	})
+}
+
+func (s *state) branchPoint(seq ledger.Seq) (*message, error) {
+	switch {
+	case s.Active:
+		return nil, errTurnActive
+	case s.bySeq[seq] == nil:
+		return nil, noMessage(seq)
+	}
+	return s.bySeq[seq], nil
+}
+
+func noMessage(seq ledger.Seq) error {
+	return fault.New(fault.User, ledger.CodeNotFound, "there is no message %d", seq)
+}
+
+// Stop asks for the turn and its calls to be cancelled. With no turn it does nothing.
+func (e *Engine) Stop(ctx context.Context, id string) error {
+	return e.update(ctx, id, func(s *state) ([]ledger.Event, error) {
+		if !s.Active {
+			return nil, nil
+		}
+		return []ledger.Event{{Body: &ledger.StopRequested{}}}, nil
+	})
+}
+
+// Retry goes on with a turn that failed, was paused or was stopped. No call that
+// has ended runs again. During a turn it does nothing.
+func (e *Engine) Retry(ctx context.Context, id string) error {
+	return e.update(ctx, id, func(s *state) ([]ledger.Event, error) {
+		reply := s.tip().reply()
+		switch {
+		case s.Active:
+			return nil, nil
+		case s.tip() == nil, reply != nil && reply.Stop == ledger.StopEnd && len(callsOf(reply)) == 0:
+			return nil, fault.New(fault.User, "nothing-to-retry", "the conversation has no unfinished turn").WithRemedy("send a message")
+		}
+		return []ledger.Event{{Body: &ledger.TurnStarted{}}}, nil
+	})
+}
+
+// Erase stops a conversation and removes it for good, calls included.
+func (e *Engine) Erase(ctx context.Context, id string) error {
+	if err := e.Stop(ctx, id); err != nil {
+		return err
+	}
+	return e.with(ctx, id, func(c *conversation) error {
+		if err := c.cursor.Await(ctx, func() bool { return !c.state.turn.stopping }); err != nil {
+			return err
+		}
+		err := e.store.Erase(ctx, id)
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		delete(e.held, id)
+		return err
+	})
+}

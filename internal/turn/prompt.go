@@ -1,0 +1,152 @@
+package turn
+
+import (
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+
+	"waybill/internal/config"
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+	"waybill/internal/model"
+)
+
+// A prompt keeps a model's transcript level with a history. It reads each event
+// once, so a round costs the same however long the history is.
+type prompt struct {
+	config *config.Config
+	model  *model.Model
+
+	transcript *model.Transcript
+	// offered holds the tools that the model may call, by the names it knows.
+	offered map[string]offeredTool
+	// catalogVersion is that of the last catalog found to need no new offer.
+	catalogVersion uint64
+
+	// branchings and read say how far which history has been followed.
+	branchings, read int
+	// summary stands in for the messages before the event at index from.
+	summary *ledger.Compacted
+	from    int
+	// These reach the model at its next step.
+	calls   []ledger.Part
+	pending model.Input
+}
+
+// follow reads the events that the history has gained.
+func (p *prompt) follow(s *state) {
+	if p.offered == nil || p.branchings != s.branchings {
+		p.restart(s)
+	}
+	for p.read < len(s.events) {
+		e := s.events[p.read]
+		if _, ok := e.Body.(*ledger.Compacted); ok && s.compaction() != p.summary {
+			p.restart(s)
+			continue
+		}
+		p.add(s, e)
+		p.read++
+	}
+}
+
+func (p *prompt) restart(s *state) {
+	*p = prompt{config: p.config, model: p.model, offered: map[string]offeredTool{}, branchings: s.branchings, summary: s.compaction()}
+	if p.summary != nil {
+		p.from = s.bySeq[p.summary.Through].end
+		p.say("This conversation is long, so its earlier part is given as a summary:\n\n" + p.summary.Summary)
+	}
+}
+
+func (p *prompt) add(s *state, e ledger.Event) {
+	switch b := e.Body.(type) {
+	case *ledger.ToolsOffered:
+		p.changeTools(b, e)
+	case *ledger.StepSuperseded:
+		p.transcript.Amend(*b.Amendment)
+	}
+	if p.read >= p.from {
+		p.tell(s, e)
+	}
+}
+
+// tell adds an event that no summary covers.
+func (p *prompt) tell(s *state, e ledger.Event) {
+	switch b := e.Body.(type) {
+	case *ledger.MessageReceived:
+		p.pending.Messages = append(p.pending.Messages, model.Message{Text: b.Text, Attachments: b.Attachments})
+	case *ledger.CallAnswered:
+		if b.Late {
+			p.pending.Results = append(p.pending.Results, p.answer(s.calls[e.Call], 1))
+		}
+	case *ledger.StepStarted:
+		p.flush(s)
+	case *ledger.StepFinished:
+		p.transcript.AddReply(b, e.Payload)
+		p.calls = callsOf(b)
+	case *ledger.Compacted:
+		// The rounds that were kept have signatures over a history that is gone.
+		p.transcript.Amend(ledger.Amendment{Thinking: true})
+	}
+	if news := s.notice(e); news != nil {
+		p.say("[Notice from Waybill, not from the user] " + news.Report())
+	}
+}
+
+func (p *prompt) say(text string) {
+	p.pending.Messages = append(p.pending.Messages, model.Message{Text: text})
+}
+
+func (p *prompt) changeTools(offer *ledger.ToolsOffered, e ledger.Event) {
+	var added []offeredTool
+	_ = json.Unmarshal(e.Payload, &added, ledger.Lenient) // Only an import can hold anything else, and then they are offered anew.
+	tools := make([]model.Tool, len(added))
+	for i, tool := range added {
+		tools[i], p.offered[tool.Name] = tool.Tool, tool
+	}
+	for _, name := range offer.Removed {
+		delete(p.offered, name)
+	}
+	if p.transcript == nil {
+		p.transcript = p.model.NewTranscript(offer.System, tools)
+	} else {
+		p.transcript.ChangeTools(tools, offer.Removed)
+	}
+}
+
+// flush gives the transcript all that came between two of the model's messages.
+func (p *prompt) flush(s *state) {
+	results := make([]model.Result, len(p.calls), len(p.calls)+len(p.pending.Results))
+	for i, part := range p.calls {
+		if c := s.calls[part.Call]; c.account != "" {
+			results[i] = model.Result{Call: c.ID, Text: c.account, IsError: true}
+		} else {
+			results[i] = p.answer(c, len(p.calls))
+		}
+	}
+	p.pending.Results = append(results, p.pending.Results...)
+	p.transcript.AddInput(p.pending)
+	p.calls, p.pending = nil, model.Input{}
+}
+
+// answer is a server's reply as the model gets it, when it is one of so many.
+func (p *prompt) answer(c *call, of int) model.Result {
+	result := c.read()
+	if c.Server == ownServer && c.Tool == searchTool.Name {
+		result.Found = foundTools(result.Text)
+	}
+	result.Text = excerpt(c.ID, result.Text, p.resultBudget(of))
+	return result
+}
+
+// read converts the server's reply, whole.
+func (c *call) read() (result model.Result) {
+	if c.RPCError {
+		rpcError := mcpwire.Members(c.Result)
+		result.IsError = true
+		result.Text = fmt.Sprintf("The server answered with error %s: %s %s", rpcError.Get("code"), rpcError.Text("message"), []byte(rpcError.Get("data")))
+	} else {
+		result = model.ReadResult(c.Result)
+	}
+	result.Call = c.ID
+	return result
+}

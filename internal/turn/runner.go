@@ -1,0 +1,118 @@
+package turn
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"waybill/internal/dispatch"
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+)
+
+// errOvertaken breaks off a step whose turn was stopped.
+var errOvertaken = errors.New("the turn has moved on")
+
+// A runner performs the effects of one conversation.
+type runner struct {
+	*Engine
+	*conversation
+}
+
+// Advance runs a conversation until it has no turn. Only one Advance may run on a
+// conversation at a time. If it returns early, the next one goes on from the ledger.
+func (e *Engine) Advance(ctx context.Context, id string) error {
+	return e.with(ctx, id, func(c *conversation) error {
+		r := runner{e, c}
+		for {
+			if effect, err := r.next(ctx); err != nil || effect == rest {
+				return errors.Join(err, r.showHoldUp(ctx, err))
+			}
+		}
+	})
+}
+
+// next makes one decision, commits it, and then acts on it.
+func (r runner) next(ctx context.Context) (effect effect, err error) {
+	work, interrupt := context.WithCancelCause(ctx)
+	defer interrupt(nil)
+	err = r.cursor.Update(ctx, func() (events []ledger.Event, _ error) {
+		events, effect = r.state.decide(r.id, time.Now())
+		r.interrupt = interrupt
+		return events, nil
+	})
+	switch {
+	case err != nil:
+	case effect == runCalls:
+		err = r.runCalls(work)
+	case effect == askModel:
+		err = r.step(work)
+	}
+	if ctx.Err() == nil && (work.Err() != nil || errors.Is(err, errOvertaken)) {
+		return decideAgain, nil
+	}
+	return effect, errors.Join(err, ctx.Err())
+}
+
+// commit appends what build returns, unless the turn has moved on.
+func (r runner) commit(ctx context.Context, build func(*state) []ledger.Event) error {
+	return r.cursor.Update(ctx, func() ([]ledger.Event, error) {
+		if s := r.state; !s.Active || s.turn.stopping || s.turn.runner != r.id {
+			return nil, errOvertaken
+		}
+		return build(r.state), nil
+	})
+}
+
+func (r runner) record(ctx context.Context, events ...ledger.Event) error {
+	return r.commit(ctx, func(*state) []ledger.Event { return events })
+}
+
+// showHoldUp lets viewers see that a full disk is what holds the turn up.
+func (r runner) showHoldUp(ctx context.Context, err error) error {
+	if !fault.Is(err, ledger.CodeDiskFull) {
+		return nil
+	}
+	return r.commit(ctx, func(s *state) []ledger.Event {
+		if s.Fault != nil && s.Fault.Code == ledger.CodeDiskFull {
+			return nil
+		}
+		return []ledger.Event{{Body: &ledger.StepSuperseded{Fault: fault.From(err)}}}
+	})
+}
+
+// runCalls runs the open calls side by side. Each commits its own outcome.
+func (r runner) runCalls(ctx context.Context) error {
+	var open []*call
+	r.cursor.Peek(func() { open = append(open, r.state.open...) })
+	running := make([]*dispatch.Call, len(open))
+	for i, c := range open {
+		var err error
+		if running[i], err = r.dispatcher.Resume(r.cursor, &c.Record, nil); err != nil {
+			return err
+		}
+	}
+	var errs error
+	for _, c := range running {
+		select {
+		case <-c.Done():
+			errs = errors.Join(errs, c.Err())
+		case <-ctx.Done():
+			return cancelIfStopped(ctx, running)
+		}
+	}
+	return errs
+}
+
+// cancelIfStopped leaves the calls to the dispatcher if the daemon is shutting down.
+func cancelIfStopped(ctx context.Context, calls []*dispatch.Call) error {
+	if errors.Is(context.Cause(ctx), errStopped) {
+		for _, c := range calls {
+			c.Cancel(errStopped)
+		}
+		for _, c := range calls {
+			<-c.Done()
+		}
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,57 @@
+package turn
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/config"
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+	"waybill/internal/model"
+)
+
+// Sampler returns the dispatcher's Sample: it puts a server's sampling request to
+// the configured model, with no tools and nothing of any conversation.
+func Sampler(source *config.Source) func(context.Context, jsontext.Value) (jsontext.Value, error) {
+	return func(ctx context.Context, raw jsontext.Value) (jsontext.Value, error) {
+		m, err := model.Open(source.Current(), "")
+		if err != nil {
+			return nil, err
+		}
+		reply, err := samplingTranscript(m, mcpwire.Members(raw)).Request(ctx, model.Options{}, nil)
+		if err != nil {
+			return nil, err
+		}
+		stop := "endTurn"
+		if reply.Finished.Stop == ledger.StopLength {
+			stop = "maxTokens"
+		}
+		return fmt.Appendf(nil, `{"role":"assistant","content":{"type":"text","text":%s},"model":%s,"stopReason":%q}`,
+			mcpwire.Quote(reply.Finished.Text()), mcpwire.Quote(m.Ref), stop), nil
+	}
+}
+
+func samplingTranscript(m *model.Model, params mcpwire.Object) *model.Transcript {
+	t := m.NewTranscript(params.Text("systemPrompt"), nil)
+	if most, err := strconv.Atoi(string(params.Get("maxTokens"))); err == nil && most > 0 {
+		t.Amend(ledger.Amendment{MaxTokens: most})
+	}
+	messages, _ := mcpwire.Elements(params.Get("messages")) // Anything else is no messages.
+	for _, raw := range messages {
+		message := mcpwire.Members(raw)
+		blocks := message.Get("content")
+		if blocks.Kind() != '[' {
+			blocks = fmt.Appendf(nil, "[%s]", []byte(blocks))
+		}
+		content := model.ReadResult(mcpwire.Object{mcpwire.Field("content", blocks)}.JSON())
+		if message.Text("role") == "assistant" {
+			t.AddReply(&ledger.StepFinished{Parts: []ledger.Part{{Kind: ledger.PartText, Text: content.Text}}, Stop: ledger.StopEnd}, nil)
+		} else {
+			t.AddInput(model.Input{Messages: []model.Message{{Text: content.Text, Attachments: content.Media}}})
+		}
+	}
+	return t
+}

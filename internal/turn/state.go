@@ -1,0 +1,207 @@
+// Package turn runs conversations. It folds a conversation's events into a state
+// and decides from that state alone what to do next; a thin loop commits each
+// step and then takes it. Recovery after a crash is that same fold.
+package turn
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"waybill/internal/dispatch"
+	"waybill/internal/ledger"
+)
+
+// A state is the fold of a conversation's events.
+type state struct {
+	ledger.Conversation
+	history
+	created *ledger.ConversationCreated
+
+	// queue holds the messages and news that join the history at the next step.
+	queue []ledger.Event
+	keys  map[string]ledger.Seq // messages by idempotency key
+	calls map[string]*call
+	// open are the calls that have not ended.
+	open []*call
+
+	turn turnState
+	step stepState
+}
+
+// A call is one of the conversation's, on any branch.
+type call struct {
+	dispatch.Record
+	// account is what the model is told of a call that ended with no answer. A late
+	// answer does not change it.
+	account string
+}
+
+// turnState is about the turn under way or, between turns, the last one.
+type turnState struct {
+	runner   string
+	stopping bool
+	// again is set by a message that came after the stop, and so starts a new turn.
+	again   bool
+	outcome ledger.Outcome
+
+	rounds, tokens int
+	// startedAt moves forward by the time spent waiting for a person.
+	startedAt, waitingSince time.Time
+	// failing counts, by tool and arguments, the rounds in which a call has failed
+	// since any call last succeeded.
+	failing map[string]streak
+	noticed []string
+}
+
+type streak struct {
+	rounds, lastRound int
+	call              *call
+}
+
+// stepState is about the attempts at the model's next message.
+type stepState struct {
+	// open is true while a request may be under way.
+	open           bool
+	text, thinking []byte
+	superseded     []string
+	failures       int
+	// wasted counts the failures that came after the model had begun to write.
+	wasted int
+}
+
+func newState(id string) *state {
+	return &state{
+		Conversation: ledger.Conversation{ID: id},
+		history:      history{bySeq: map[ledger.Seq]*message{}},
+		keys:         map[string]ledger.Seq{},
+		calls:        map[string]*call{},
+	}
+}
+
+// Apply implements ledger.Fold.
+func (s *state) Apply(e ledger.Event) {
+	s.Conversation.Apply(s.ID, e)
+	if e.Call != "" {
+		s.applyCall(e)
+		return
+	}
+	switch b := e.Body.(type) {
+	case *ledger.ConversationCreated:
+		s.created = b
+	case *ledger.MessageReceived:
+		s.queue, s.turn.again = append(s.queue, e), s.turn.stopping
+		if b.Key != "" {
+			s.keys[b.Key] = e.Seq
+		}
+	case *ledger.NoticeAdded:
+		s.queue, s.turn.noticed = append(s.queue, e), append(s.turn.noticed, b.Fault.Message)
+	case *ledger.Branched:
+		s.branchTo(b.To)
+		s.queue, s.step, s.turn = nil, stepState{}, turnState{}
+	case *ledger.ToolsOffered, *ledger.Compacted:
+		s.add(e)
+	default:
+		s.applyTurn(e)
+	}
+}
+
+func (s *state) applyTurn(e ledger.Event) {
+	switch b := e.Body.(type) {
+	case *ledger.TurnStarted:
+		s.turn = turnState{startedAt: e.At}
+		s.step.failures, s.step.wasted = 0, 0
+	case *ledger.TurnClaimed:
+		s.turn.runner = b.Runner
+	case *ledger.StopRequested:
+		s.turn.stopping, s.turn.again = true, false
+	case *ledger.TurnEnded:
+		s.joinQueue()
+		s.turn.outcome, s.turn.stopping, s.step.open = b.Outcome, false, false
+	case *ledger.StepStarted:
+		s.joinQueue()
+		s.add(e)
+		s.step.supersede()
+		s.step.open = true
+	case *ledger.TextStreamed:
+		if b.Thinking {
+			s.step.thinking = append(s.step.thinking, b.Text...)
+		} else {
+			s.step.text = append(s.step.text, b.Text...)
+		}
+	case *ledger.StepSuperseded:
+		if len(s.step.text)+len(s.step.thinking) > 0 {
+			s.step.wasted++
+		}
+		s.step.supersede()
+		s.step.failures++
+		if b.Amendment != nil {
+			s.add(e)
+		}
+	case *ledger.StepFinished:
+		s.add(e)
+		s.tip().superseded, s.step = s.step.superseded, stepState{}
+		s.turn.rounds, s.turn.tokens = s.turn.rounds+1, s.turn.tokens+b.Usage.Total()
+	}
+}
+
+func (s *state) joinQueue() {
+	for _, e := range s.queue {
+		s.add(e)
+	}
+	s.queue = s.queue[:0]
+}
+
+func (step *stepState) supersede() {
+	if strings.TrimSpace(string(step.text)) != "" {
+		step.superseded = append(step.superseded, string(step.text))
+	}
+	step.open, step.text, step.thinking = false, nil, nil
+}
+
+func (s *state) applyCall(e ledger.Event) {
+	if _, first := e.Body.(*ledger.CallReceived); first {
+		c := new(call)
+		s.calls[e.Call], s.open = c, append(s.open, c)
+	}
+	c := s.calls[e.Call]
+	c.Apply(s.ID, e)
+	if answer, ok := e.Body.(*ledger.CallAnswered); ok && (answer.Late || answer.Reset) {
+		s.queue = append(s.queue, e)
+	}
+	if i := slices.Index(s.open, c); i >= 0 && c.State.Ended() {
+		if s.open = slices.Delete(s.open, i, i+1); c.State != ledger.Answered {
+			c.account = c.Account()
+		}
+		s.turn.count(c)
+	}
+	s.turn.clock(e.At, s.Status == ledger.StatusWaiting)
+}
+
+func (t *turnState) count(c *call) {
+	if c.State == ledger.Answered && !c.IsError {
+		t.failing = nil
+		return
+	}
+	if t.failing == nil {
+		t.failing = map[string]streak{}
+	}
+	key := c.Server + "\x00" + c.Tool + "\x00" + string(c.Arguments)
+	if before := t.failing[key]; before.lastRound != t.rounds {
+		t.failing[key] = streak{before.rounds + 1, t.rounds, c}
+	}
+}
+
+func (t *turnState) clock(now time.Time, waiting bool) {
+	switch {
+	case waiting && t.waitingSince.IsZero():
+		t.waitingSince = now
+	case !waiting && !t.waitingSince.IsZero():
+		t.startedAt, t.waitingSince = t.startedAt.Add(now.Sub(t.waitingSince)), time.Time{}
+	}
+}
+
+func is[B ledger.Body](e ledger.Event) bool {
+	_, ok := e.Body.(B)
+	return ok
+}

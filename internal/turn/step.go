@@ -1,0 +1,144 @@
+package turn
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+	"waybill/internal/model"
+	"waybill/internal/upstream"
+)
+
+const (
+	// An outage is waited out for as long as it lasts, at this pace.
+	firstRetry = 250 * time.Millisecond
+	lastRetry  = 15 * time.Second
+	// maxWasted bounds the attempts at one step that fail after they cost output.
+	maxWasted = 10
+)
+
+// step makes one request to the model.
+func (r runner) step(ctx context.Context) error {
+	var ref string
+	var servers []string
+	r.cursor.Peek(func() { ref, servers = r.state.Model, r.state.created.Servers })
+	cfg := r.config.Current()
+	m, err := model.Open(cfg, ref)
+	if err != nil {
+		return r.fail(ctx, fault.From(err))
+	}
+	catalog, err := r.pool.Catalog(ctx, servers)
+	if err != nil {
+		return err
+	}
+	if r.prompt == nil || r.prompt.config != cfg || r.prompt.model.Ref != m.Ref {
+		r.prompt = &prompt{config: cfg, model: m}
+	}
+	err = r.commit(ctx, func(s *state) []ledger.Event {
+		r.prompt.follow(s)
+		return append(r.prompt.offer(s, catalog), ledger.Event{Body: &ledger.StepStarted{Model: m.Ref}})
+	})
+	if err != nil {
+		return err
+	}
+	reply, err := r.request(ctx)
+	if failure, ok := errors.AsType[*model.Error](err); ok {
+		return r.recover(ctx, failure)
+	}
+	if err != nil {
+		return err
+	}
+	return r.commit(ctx, func(s *state) []ledger.Event { return r.finished(s, reply, catalog) })
+}
+
+// request asks the model, making room in its context first if need be.
+func (r runner) request(ctx context.Context) (reply *model.Reply, err error) {
+	var overflowed bool
+	r.cursor.Peek(func() { overflowed = r.state.overflowed() })
+	for {
+		r.cursor.Peek(func() { r.prompt.follow(r.state) })
+		if overflowed || r.prompt.crowded() {
+			compacted, err := r.compact(ctx, overflowed)
+			if err != nil {
+				return nil, err
+			}
+			if overflowed = false; compacted {
+				continue
+			}
+		}
+		reply, err = r.prompt.transcript.Request(ctx, model.Options{}, func(pieces []ledger.TextStreamed) error {
+			return r.record(ctx, streamed(nil, pieces)...)
+		})
+		if overflowed = contextFull(err); !overflowed {
+			return reply, err
+		}
+	}
+}
+
+func streamed(events []ledger.Event, pieces []ledger.TextStreamed) []ledger.Event {
+	for _, piece := range pieces {
+		events = append(events, ledger.Event{Body: &piece})
+	}
+	return events
+}
+
+// recover gives up an attempt, and waits until the next is due.
+func (r runner) recover(ctx context.Context, failure *model.Error) error {
+	var delay time.Duration
+	err := r.commit(ctx, func(s *state) []ledger.Event {
+		superseded := &ledger.StepSuperseded{Fault: failure.Fault, Amendment: failure.Amendment}
+		switch {
+		case failure.Amendment != nil:
+		case !failure.Retry || s.step.wasted >= maxWasted:
+			return ended(ledger.TurnFailed, failure.Fault)
+		default:
+			delay = max(failure.After, backoff(s.step.failures))
+			superseded.RetryAt = time.Now().Add(delay)
+		}
+		return []ledger.Event{{Body: superseded}}
+	})
+	if err != nil {
+		return err
+	}
+	select {
+	case <-time.After(delay):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// backoff adds up to a quarter at random, so that turns do not retry in step.
+func backoff(failures int) time.Duration {
+	delay := min(firstRetry<<min(failures, 8), lastRetry)
+	return delay + rand.N(delay/4)
+}
+
+func (r runner) fail(ctx context.Context, why *fault.Fault) error {
+	return r.record(ctx, ended(ledger.TurnFailed, why)...)
+}
+
+// finished returns the one commit that holds a whole message and opens its calls.
+func (r runner) finished(s *state, reply *model.Reply, catalog *upstream.Catalog) []ledger.Event {
+	var events []ledger.Event
+	// Only a reply shows that the last results reached the model.
+	for _, m := range slices.Backward(s.messages) {
+		for _, part := range callsOf(m.reply()) {
+			if s.calls[part.Call].DeliveredAt.IsZero() {
+				events = append(events, ledger.Event{Call: part.Call, Body: &ledger.CallDelivered{}})
+			}
+		}
+		if m.reply() != nil {
+			break
+		}
+	}
+	events = append(streamed(events, reply.Unsent), ledger.Event{Body: &reply.Finished, Payload: reply.Native})
+	for _, c := range reply.Calls {
+		events = append(events, r.receive(s, c, catalog)...)
+	}
+	return events
+}
