@@ -126,7 +126,9 @@ func (f *storeFlags) routes(d *harness.Daemon, long string) []probe {
 		calls("… that await approval", "state=awaiting_approval", 0),
 		route(d, "read the oldest call's trail", "/api/calls/"+oldest.Calls[0].ID, func(trail contract.Trail) bool { return len(trail.Events) == 4 }),
 		route(d, "sum up latency and faults", "/api/stats?since=2000-01-01T00:00:00Z", func(stats contract.Stats) bool { return len(stats.Servers) >= len(seedServers) }),
-		route(d, "list conversations", "/api/conversations", func(list contract.ConversationList) bool { return len(list.Conversations) == min(page, f.conversations+1) }),
+		route(d, "list conversations", "/api/conversations", func(list contract.ConversationList) bool {
+			return len(list.Conversations) == min(page, f.conversations+1)
+		}),
 		search("search for a rare word", rareWord, 1),
 		search("search for two common words", "invoice+ord", page),
 		messages("open the long conversation at its end", fmt.Sprint("?last=", page), page),
