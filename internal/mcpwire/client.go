@@ -45,7 +45,7 @@ type Options struct {
 	Notify func(method string, params Object)
 	// OnNoise gets each line of stdout that is not a message, and must not block.
 	OnNoise func(line []byte)
-	// OnStart is told of each process that is started.
+	// OnStart is told of each process that is started, before its Stdout is read.
 	OnStart func(*Process)
 }
 

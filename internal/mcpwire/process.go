@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"waybill/internal/fault"
@@ -116,6 +117,9 @@ func (p *Process) ExitStatus() string {
 // Stderr returns the tail of what the server has logged.
 func (p *Process) Stderr() string { return p.stderr.String() }
 
+// StderrBytes returns how much the server has logged in all.
+func (p *Process) StderrBytes() int64 { return p.stderr.total.Load() }
+
 // Stop closes the server's input, then asks it to end, then kills it. It reports
 // whether children of the server outlived it, and had to be ended too.
 func (p *Process) Stop() (outlived bool) {
@@ -138,11 +142,13 @@ func (p *Process) Stop() (outlived bool) {
 
 // A tail keeps the end of what is written to it.
 type tail struct {
-	mu   sync.Mutex
-	text []byte
+	mu    sync.Mutex
+	text  []byte
+	total atomic.Int64
 }
 
 func (t *tail) Write(p []byte) (int, error) {
+	t.total.Add(int64(len(p)))
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.text = append(t.text, p...); len(t.text) > 4*stderrTail {
