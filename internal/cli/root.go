@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -16,10 +17,21 @@ import (
 func commands(a *app) []group {
 	return []group{
 		{"Conversations", []*cobra.Command{
-			// conversations
+			askCommand(a),
+			attachCommand(a),
+			stopCommand(a),
+			retryCommand(a),
+			conversationsCommand(a),
 		}},
 		{"Calls and servers", []*cobra.Command{
-			// calls
+			callsCommand(a),
+			approveCommand(a),
+			denyCommand(a),
+			answerCommand(a),
+			approvalsCommand(a),
+			serversCommand(a),
+			toolsCommand(a),
+			callCommand(a),
 		}},
 		{"Your own MCP client", []*cobra.Command{
 			// gateway
@@ -33,6 +45,11 @@ func commands(a *app) []group {
 			explainCommand(a),
 		}},
 		{"The daemon", []*cobra.Command{
+			demoCommand(a),
+			serveCommand(a),
+			statusCommand(a),
+			shutdownCommand(a),
+			tokenCommand(a),
 			configCommand(a),
 			versionCommand(a),
 		}},
@@ -60,6 +77,8 @@ func Main() int {
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !begun {
 		err = usageError{err}
+	} else if errors.Is(err, context.Cause(ctx)) && err != nil {
+		err = exitInterrupted
 	}
 	return int(a.report(cmd.CommandPath(), err))
 }
@@ -74,6 +93,7 @@ far it got and, when it went wrong, who failed.
 With no command, it starts the daemon and opens the web app.
 New here? Try "waybill demo": it needs no key and no config.`,
 		Version:       version(),
+		RunE:          a.openApp,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

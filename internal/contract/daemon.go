@@ -75,4 +75,6 @@ type LiveUpdate struct {
 	// calls keep their payloads, and only up to 64 KiB.
 	Conversation string         `json:"conversation,omitempty"`
 	Events       []ledger.Event `json:"events,omitempty"`
+	// Fault says why Conversation cannot be followed from that seq: read it again.
+	Fault *fault.Fault `json:"fault,omitzero"`
 }

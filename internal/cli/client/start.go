@@ -2,7 +2,9 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -12,13 +14,13 @@ import (
 	"github.com/gofrs/flock"
 
 	"waybill/internal/contract"
+	"waybill/internal/daemon/folder"
 	"waybill/internal/fault"
 )
 
 const (
 	// startPatience allows for a migration of a large ledger.
 	startPatience = time.Minute
-	startPoll     = 5 * time.Millisecond
 	// maxLog is the size at which a daemon's log is set aside when the next starts.
 	maxLog = 4 << 20
 )
@@ -32,56 +34,36 @@ func start(ctx context.Context, options Options) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, startPatience, startFault().WithRemedy("read %s", options.Data.LogPath()))
 	defer cancel()
 	turn := flock.New(filepath.Join(string(options.Data), "start.lock"))
-	if _, err := turn.TryLockContext(ctx, startPoll); err != nil {
+	if _, err := turn.TryLockContext(ctx, folder.Poll); err != nil {
 		return startFault().WithEvidence("%v", err)
 	}
 	defer turn.Close()
 	if _, alive := options.Data.Address(); alive {
 		return nil
 	}
-	exited, err := launch(options)
-	if err != nil {
-		return startFault().WithEvidence("%v", err)
-	}
-	for {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case output := <-exited:
-			return startFault().WithEvidence("%s", output)
-		case <-time.After(startPoll):
-			if _, alive := options.Data.Address(); alive {
-				return nil
-			}
-		}
-	}
+	return launch(ctx, options)
 }
 
-// launch starts the daemon's process. If it exits, what it logged is sent on exited.
-func launch(options Options) (exited <-chan []byte, err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
+func launch(ctx context.Context, options Options) error {
+	self, selfErr := os.Executable()
 	log, err := openLog(options.Data.LogPath())
-	if err != nil {
-		return nil, err
+	defer log.Close()
+	if err = cmp.Or(selfErr, err); err != nil {
+		return startFault().WithEvidence("%v", err)
 	}
 	from, _ := log.Seek(0, io.SeekEnd)
 	daemon := exec.Command(self, "serve", "--background", "--config", options.Config, "--data", string(options.Data))
 	daemon.Stdout, daemon.Stderr, daemon.SysProcAttr = log, log, detached()
 	if err := daemon.Start(); err != nil {
-		_ = log.Close()
-		return nil, err
+		return startFault().WithEvidence("%v", err)
 	}
-	output := make(chan []byte, 1)
-	go func() {
-		defer log.Close()
-		_ = daemon.Wait()
+	exited := make(chan struct{})
+	go func() { _ = daemon.Wait(); close(exited) }()
+	if _, err = options.Data.Await(ctx, exited); errors.Is(err, folder.ErrExited) {
 		logged, _ := io.ReadAll(io.NewSectionReader(log, from, 4096))
-		output <- bytes.TrimPrefix(bytes.TrimSpace(logged), []byte("waybill: "))
-	}()
-	return output, nil
+		return startFault().WithEvidence("%s", bytes.TrimPrefix(logged, []byte("waybill: ")))
+	}
+	return err
 }
 
 func openLog(path string) (*os.File, error) {
@@ -105,7 +87,7 @@ func (c *Client) Shutdown(ctx context.Context) error {
 		if address, alive := c.options.Data.Address(); !alive || address.URL != c.Endpoint().URL {
 			return nil
 		}
-		if err := pause(ctx, startPoll); err != nil {
+		if err := pause(ctx, folder.Poll); err != nil {
 			return err
 		}
 	}

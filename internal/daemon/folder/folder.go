@@ -3,6 +3,7 @@
 package folder
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
@@ -90,6 +92,28 @@ func (f Folder) Address() (address Address, alive bool) {
 		return Address{}, false
 	}
 	return address, !free && err == nil
+}
+
+// ErrExited is Await's error for a daemon that ended before it announced itself.
+var ErrExited = errors.New("the daemon exited")
+
+// Poll is how often to look at a folder that is about to change.
+const Poll = 5 * time.Millisecond
+
+// Await returns the address of a daemon that is starting, unless exited is closed first.
+func (f Folder) Await(ctx context.Context, exited <-chan struct{}) (Address, error) {
+	for {
+		select {
+		case <-ctx.Done():
+			return Address{}, context.Cause(ctx)
+		case <-exited:
+			return Address{}, ErrExited
+		case <-time.After(Poll):
+			if address, alive := f.Address(); alive {
+				return address, nil
+			}
+		}
+	}
 }
 
 func (f Folder) addressLock() *flock.Flock { return flock.New(f.path("address.lock")) }

@@ -1,0 +1,66 @@
+// Package api serves the routes of package contract, and the web app's files. It
+// only translates: turns and calls belong to the packages below, and who may ask
+// is settled before a request gets here.
+package api
+
+import (
+	"context"
+	"io/fs"
+	"net/http"
+
+	"waybill/internal/config"
+	"waybill/internal/contract"
+	"waybill/internal/dispatch"
+	"waybill/internal/ledger"
+	"waybill/internal/turn"
+	"waybill/internal/upstream"
+)
+
+// Sessions signs browsers in and out.
+type Sessions interface {
+	// NewCode returns a secret that SignIn accepts once.
+	NewCode() (string, error)
+	SignIn(w http.ResponseWriter, r *http.Request, code string) error
+	SignOut(w http.ResponseWriter, r *http.Request) error
+}
+
+// An API is the parts that the routes work on.
+type API struct {
+	Config     *config.Source
+	Store      ledger.Store
+	Pool       *upstream.Pool
+	Dispatcher *dispatch.Dispatcher
+	Turns      *turn.Engine
+	Sessions   Sessions
+	// App holds the web app's files.
+	App fs.FS
+	// Daemon holds the part of the status that never changes.
+	Daemon contract.Daemon
+	// Shutdown makes the daemon begin to stop.
+	Shutdown func()
+	// StartDemo returns a login link to the demo, which it starts if need be.
+	StartDemo func(context.Context) (string, error)
+	// Draining ends when streams should let their viewers go.
+	Draining context.Context
+}
+
+// Register adds every route to doors, and those that need no token to public too.
+func (a *API) Register(doors, public *http.ServeMux) {
+	files := &app{files: a.App}
+	for _, mux := range []*http.ServeMux{doors, public} {
+		files.register(mux)
+		handleWriting(mux, contract.SignIn, a.signIn)
+	}
+	doors.Handle("/api/", unrouted(doors))
+	a.registerConversations(doors)
+	a.registerCalls(doors)
+	a.registerServers(doors)
+	a.registerDaemon(doors)
+}
+
+// untilDrained returns the context for a request that would never end by itself.
+func (a *API) untilDrained(r *http.Request) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(r.Context())
+	stop := context.AfterFunc(a.Draining, cancel)
+	return ctx, func() { stop(); cancel() }
+}

@@ -1,0 +1,134 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"waybill/internal/contract"
+	"waybill/internal/dispatch"
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+	"waybill/internal/upstream"
+)
+
+// trailWait is the longest that a reader of a trail is kept waiting for news: less
+// than proxies commonly allow a silent request.
+const trailWait = 25 * time.Second
+
+var (
+	callStates = append([]ledger.CallState{ledger.Answered, ledger.Unknown, ledger.Cancelled, ledger.Denied, ledger.Failed}, ledger.OpenStates...)
+	doors      = []ledger.Door{ledger.DoorChat, ledger.DoorGateway, ledger.DoorConnector, ledger.DoorManual}
+)
+
+func (a *API) registerCalls(mux *http.ServeMux) {
+	Handle(mux, contract.ListCalls, a.listCalls)
+	Handle(mux, contract.ConversationCalls, a.conversationCalls)
+	Handle(mux, contract.StartCall, a.startCall)
+	Handle(mux, contract.ReadCall, a.readCall)
+	Handle(mux, contract.DecideCall, a.decideCall)
+	handleAction(mux, contract.GiveInput, func(r *http.Request, in contract.Input) error {
+		return a.Dispatcher.GiveInput(r.Context(), r.PathValue("id"), in.Key, in.Result)
+	})
+	handleAction(mux, contract.CancelCall, func(r *http.Request, _ none) error {
+		return a.Dispatcher.Cancel(r.Context(), r.PathValue("id"), fault.New(fault.User, "cancelled", "the user cancelled the call"))
+	})
+	Handle(mux, contract.RerunCall, func(r *http.Request, _ none) (contract.Created, error) {
+		return started(a.Dispatcher.Rerun(r.Context(), r.PathValue("id")))
+	})
+	Handle(mux, contract.ReadStats, a.readStats)
+	Handle(mux, contract.ListApprovals, func(*http.Request, none) (contract.ApprovalList, error) {
+		return contract.ApprovalList{Approvals: a.Dispatcher.Approvals()}, nil
+	})
+	handleAction(mux, contract.RevokeApproval, func(r *http.Request, approval contract.Approval) error {
+		if !slices.Contains(a.Dispatcher.Approvals(), approval) {
+			return ledger.NotFound("standing approval for", approval.Server+" "+approval.Tool)
+		}
+		return a.Dispatcher.Revoke(r.Context(), approval)
+	})
+}
+
+func (a *API) listCalls(r *http.Request, q contract.CallQuery) (list contract.CallList, err error) {
+	if err := oneOf("state", callStates, q.State...); err != nil {
+		return list, err
+	}
+	if err := oneOf("door", doors, q.Door); err != nil {
+		return list, err
+	}
+	size := pageSize(q.Limit)
+	calls, err := a.Store.Calls(r.Context(), ledger.CallFilter{
+		Conversation: q.Conversation, Door: q.Door, Server: q.Server, Tool: q.Tool,
+		States: q.State, Since: q.Since, Before: q.Before, Limit: size + 1,
+	})
+	list.Calls, list.More = page(calls, size)
+	return list, err
+}
+
+func (a *API) conversationCalls(r *http.Request, _ none) (list contract.CallList, err error) {
+	if err := requireConversation(r.Context(), a.Store, r.PathValue("id")); err != nil {
+		return list, err
+	}
+	list.Calls, err = a.Store.Calls(r.Context(), ledger.CallFilter{Conversation: r.PathValue("id")})
+	slices.SortFunc(list.Calls, func(x, y ledger.Call) int { return int(x.Seq - y.Seq) })
+	return list, err
+}
+
+func (a *API) startCall(r *http.Request, call contract.NewCall) (created contract.Created, _ error) {
+	switch {
+	case call.Server == "" || call.Tool == "":
+		return created, badRequest(`a call needs "server" and "tool"`)
+	case call.Arguments != nil && call.Arguments.Kind() != '{':
+		return created, badRequest(`"arguments" must be an object`)
+	}
+	server, err := a.Pool.Server(call.Server)
+	if err != nil {
+		return created, err
+	}
+	return started(a.Dispatcher.Start(r.Context(), dispatch.Request{
+		Door: ledger.DoorManual, Server: server.Name(),
+		Upstream: upstream.Request{Params: upstream.CallParams(call.Tool, call.Arguments)},
+	}))
+}
+
+func started(call *dispatch.Call, err error) (contract.Created, error) {
+	if err != nil {
+		return contract.Created{}, err
+	}
+	return contract.Created{ID: call.ID()}, nil
+}
+
+func (a *API) readCall(r *http.Request, q contract.TrailQuery) (trail contract.Trail, err error) {
+	read := func() (enough bool) {
+		trail.Call, trail.Events, err = a.Dispatcher.Trail(r.Context(), r.PathValue("id"))
+		return err != nil || trail.Call.State.Ended() || trail.Events[len(trail.Events)-1].Seq > q.After
+	}
+	if read() {
+		return trail, err
+	}
+	changed, stop := a.Store.Watch(trail.Call.Stream())
+	defer stop()
+	ctx, cancel := context.WithTimeout(r.Context(), trailWait)
+	defer cancel()
+	for !read() {
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return trail, nil
+		case <-a.Draining.Done():
+			return trail, nil
+		}
+	}
+	return trail, err
+}
+
+func (a *API) decideCall(r *http.Request, d contract.Decision) (decided contract.Decided, err error) {
+	if d.Allow == nil {
+		return decided, badRequest(`a decision needs "allow": true or false`)
+	}
+	if d.Always && !*d.Allow {
+		return decided, badRequest(`"always" is only for allowing`).WithRemedy(`to deny a tool for good, give it the rule "deny"`)
+	}
+	decided.Call, decided.Counted, err = a.Dispatcher.Decide(r.Context(), r.PathValue("id"), dispatch.Decision{Allow: *d.Allow, Always: d.Always, Reason: d.Reason})
+	return decided, err
+}

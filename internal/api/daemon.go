@@ -1,0 +1,71 @@
+package api
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+
+	"waybill/internal/contract"
+	"waybill/internal/fault"
+)
+
+func (a *API) registerDaemon(mux *http.ServeMux) {
+	Handle(mux, contract.ReadStatus, func(*http.Request, none) (contract.Daemon, error) { return a.status(), nil })
+	Handle(mux, contract.ListModels, a.listModels)
+	handleWriting(mux, contract.Live, a.live)
+	Handle(mux, contract.CreateLogin, a.createLogin)
+	handleWriting(mux, contract.SignOut, a.signOut)
+	Handle(mux, contract.StartDemo, func(r *http.Request, _ none) (contract.Link, error) {
+		link, err := a.StartDemo(r.Context())
+		return contract.Link{URL: link}, err
+	})
+	handleAction(mux, contract.Shutdown, func(*http.Request, none) error {
+		a.Shutdown()
+		return nil
+	})
+	handleWriting(mux, contract.ReadOpenAPI, func(w http.ResponseWriter, _ *http.Request, _ none) error {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(contract.OpenAPI)
+		return nil
+	})
+}
+
+func (a *API) status() contract.Daemon {
+	settings, status := a.Config.Current(), a.Daemon
+	status.Model, status.Problems = settings.Model, settings.Problems
+	if _, _, err := settings.Provider(""); err != nil {
+		status.ModelFault = fault.From(err)
+	}
+	return status
+}
+
+func (a *API) listModels(*http.Request, none) (contract.ModelList, error) {
+	settings := a.Config.Current()
+	return contract.ModelList{Default: settings.Model, Models: settings.Models, Providers: slices.Sorted(maps.Keys(settings.Providers))}, nil
+}
+
+// createLogin puts the code in the fragment, which browsers send to no server or
+// proxy, and which a program that previews the link does not spend.
+func (a *API) createLogin(r *http.Request, _ none) (contract.Link, error) {
+	scheme := "http://"
+	if r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" {
+		scheme = "https://"
+	}
+	code, err := a.Sessions.NewCode()
+	return contract.Link{URL: scheme + r.Host + "/#login=" + code}, err
+}
+
+func (a *API) signIn(w http.ResponseWriter, r *http.Request, login contract.LoginCode) error {
+	return noContent(w, a.Sessions.SignIn(w, r, login.Code))
+}
+
+func (a *API) signOut(w http.ResponseWriter, r *http.Request, _ none) error {
+	return noContent(w, a.Sessions.SignOut(w, r))
+}
+
+func noContent(w http.ResponseWriter, err error) error {
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}

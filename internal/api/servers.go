@@ -1,0 +1,165 @@
+package api
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/config"
+	"waybill/internal/contract"
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+	"waybill/internal/upstream"
+)
+
+const codeExists = "server-exists"
+
+func (a *API) registerServers(mux *http.ServeMux) {
+	Handle(mux, contract.ListServers, func(*http.Request, none) (contract.ServerList, error) {
+		return contract.ServerList{Servers: a.servers()}, nil
+	})
+	handleAction(mux, contract.AddServer, a.addServer)
+	Handle(mux, contract.ReadEntry, func(r *http.Request, _ none) (entry contract.Entry, err error) {
+		entry.Entry, err = a.Config.Entry(r.PathValue("name"))
+		return entry, err
+	})
+	handleAction(mux, contract.ReplaceEntry, func(r *http.Request, entry contract.Entry) error {
+		if _, err := a.Config.Entry(r.PathValue("name")); err != nil {
+			return err
+		}
+		return a.setEntry(r.PathValue("name"), entry)
+	})
+	handleAction(mux, contract.UpdateServer, a.updateServer)
+	handleAction(mux, contract.RemoveServer, func(r *http.Request, _ none) error { return a.Config.RemoveServer(r.PathValue("name")) })
+	handleAction(mux, contract.RestartServer, func(r *http.Request, _ none) error {
+		server, err := a.Pool.Server(r.PathValue("name"))
+		if err == nil {
+			server.Restart()
+		}
+		return err
+	})
+	Handle(mux, contract.ListTools, a.listTools)
+	Handle(mux, contract.ListPrompts, func(r *http.Request, _ none) (list contract.PromptList, err error) {
+		list.Prompts, err = a.list(r, "prompts")
+		return list, err
+	})
+	Handle(mux, contract.ListResources, func(r *http.Request, _ none) (list contract.ResourceList, err error) {
+		list.Resources, err = a.list(r, "resources")
+		return list, err
+	})
+	Handle(mux, contract.GetPrompt, relay[contract.PromptRequest](a, "prompts/get"))
+	Handle(mux, contract.ReadResource, relay[contract.ResourceRequest](a, "resources/read"))
+}
+
+func (a *API) servers() []contract.Server {
+	settings, servers := a.Config.Current(), []contract.Server{}
+	for _, s := range a.Pool.Statuses() {
+		server := contract.Server{
+			Name: s.Name, State: contract.ServerState(s.State), Transport: string(s.Transport), Target: s.Target,
+			Protocol: string(s.Info.Revision), Tools: s.Tools, Restarts: s.Restarts, Stderr: s.Stderr, Fault: s.Fault,
+			Rules: map[string]contract.Rule{},
+		}
+		if entry := settings.Server(s.Name); entry != nil {
+			for tool, rule := range entry.Approval {
+				server.Rules[tool] = contract.Rule(rule)
+			}
+		}
+		servers = append(servers, server)
+	}
+	return servers
+}
+
+func (a *API) addServer(_ *http.Request, server contract.NewServer) error {
+	if server.Name == "" {
+		return badRequest(`a server needs a "name"`)
+	}
+	if _, err := a.Config.Entry(server.Name); err == nil {
+		return fault.New(fault.User, codeExists, "a server is named %q already", server.Name).WithRemedy("choose another name, or edit that one")
+	}
+	return a.setEntry(server.Name, server.Entry)
+}
+
+func (a *API) setEntry(name string, entry contract.Entry) error {
+	if entry.Entry.Kind() != '{' {
+		return badRequest(`"entry" must be an object, such as {"command": "…"} or {"url": "…"}`)
+	}
+	return a.Config.SetServer(name, entry.Entry)
+}
+
+func (a *API) updateServer(r *http.Request, update contract.ServerUpdate) error {
+	name, rules := r.PathValue("name"), []contract.Rule{contract.Allow, contract.Ask, contract.Deny}
+	_, err := a.Config.Entry(name)
+	if err = cmp.Or(err, oneOf("a rule", rules, slices.Collect(maps.Values(update.Rules))...)); err != nil {
+		return err
+	}
+	for _, tool := range slices.Sorted(maps.Keys(update.Rules)) {
+		if err := a.Config.SetRule(name, tool, config.Rule(update.Rules[tool])); err != nil {
+			return err
+		}
+	}
+	if update.Disabled == nil {
+		return nil
+	}
+	return a.Config.SetDisabled(name, *update.Disabled)
+}
+
+// listing returns what the server in the path offers, or why that is not known.
+func (a *API) listing(r *http.Request) (*upstream.Server, *upstream.Listing, error) {
+	server, err := a.Pool.Server(r.PathValue("name"))
+	if err != nil {
+		return nil, nil, err
+	}
+	listing, err := server.Listing(r.Context())
+	if err == nil && listing.Fault != nil && len(listing.Tools) == 0 {
+		err = listing.Fault
+	}
+	return server, listing, err
+}
+
+func (a *API) listTools(r *http.Request, _ none) (list contract.ToolList, _ error) {
+	server, listing, err := a.listing(r)
+	if err != nil {
+		return list, err
+	}
+	for _, t := range listing.Tools {
+		list.Tools = append(list.Tools, contract.Tool{
+			Name: t.Name, Alias: t.Alias, Description: t.Description, Repeatable: t.Repeatable,
+			Rule: contract.Rule(server.Config().Rule(t.Name)), Definition: t.Definition,
+		})
+	}
+	return list, nil
+}
+
+// list returns a server's prompts or resources. One that offers none is not woken.
+func (a *API) list(r *http.Request, capability string) ([]jsontext.Value, error) {
+	server, listing, err := a.listing(r)
+	if err != nil || mcpwire.Members(listing.Info.Capabilities).Get(capability) == nil {
+		return nil, err
+	}
+	return server.List(r.Context(), capability+"/list")
+}
+
+// relay returns a handler that sends its input to a server as the params of method.
+func relay[Params any](a *API, method string) func(*http.Request, Params) (jsontext.Value, error) {
+	return func(r *http.Request, params Params) (jsontext.Value, error) {
+		server, err := a.Pool.Server(r.PathValue("name"))
+		if err != nil {
+			return nil, err
+		}
+		raw, err := json.Marshal(params, ledger.Lenient)
+		if err != nil {
+			return nil, err
+		}
+		reply, err := server.Request(r.Context(), upstream.Request{Method: method, Params: mcpwire.Members(raw)})
+		if err == nil && reply.Error != nil {
+			err = fault.New(fault.Server, "server-refused", "server %q refused %s", server.Name(), method).
+				WithEvidence("%s", server.Config().Redact(mcpwire.ParseError(reply.Error).Error()))
+		}
+		return reply.Result, err
+	}
+}

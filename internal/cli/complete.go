@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"waybill/internal/cli/client"
+	"waybill/internal/cli/show"
+	"waybill/internal/contract"
+	"waybill/internal/ledger"
+)
+
+// completionTime is as long as a shell should hang on a press of Tab.
+const completionTime = 2 * time.Second
+
+// lookUp calls a route for a completion. It starts no daemon, and gives nothing
+// if there is none.
+func lookUp[In, Out any](a *app, route contract.Route[In, Out], in In) (out Out) {
+	if a.resolvePaths() != nil {
+		return out
+	}
+	if c, err := client.Find(a.daemon()); err == nil {
+		ctx, cancel := context.WithTimeout(context.Background(), completionTime)
+		defer cancel()
+		out, _ = client.Do(ctx, c, route, in)
+	}
+	return out
+}
+
+func completions[T any](items []T, describe func(T) (word, description string)) (words []string, _ cobra.ShellCompDirective) {
+	for _, item := range items {
+		word, description := describe(item)
+		words = append(words, cobra.CompletionWithDesc(show.Line(word, 200), show.Line(description, 60)))
+	}
+	return words, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+}
+
+func (a *app) completeConversations(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	list := lookUp(a, contract.ListConversations, contract.ConversationQuery{Limit: 20})
+	return completions(list.Conversations, func(c ledger.Conversation) (string, string) { return c.ID, c.Title })
+}
+
+func (a *app) completeCalls(states ...ledger.CallState) cobra.CompletionFunc {
+	return func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		list := lookUp(a, contract.ListCalls, contract.CallQuery{State: states, Limit: 20})
+		return completions(list.Calls, func(c ledger.Call) (string, string) { return c.ID, show.Tool(c) })
+	}
+}
+
+func (a *app) completeServers(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	list := lookUp(a, contract.ListServers, none{})
+	return completions(list.Servers, func(s contract.Server) (string, string) { return s.Name, string(s.State) })
+}
+
+// completeTools completes SERVER and then TOOL.
+func (a *app) completeTools(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	var list contract.ToolList
+	switch len(args) {
+	case 0:
+		return a.completeServers(cmd, args, typed)
+	case 1:
+		list = lookUp(a, contract.ListTools.At(args[0]), none{})
+	}
+	return completions(list.Tools, func(t contract.Tool) (string, string) { return t.Name, t.Description })
+}

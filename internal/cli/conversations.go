@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"bytes"
+	"os"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+
+	"waybill/internal/cli/client"
+	"waybill/internal/cli/show"
+	"waybill/internal/contract"
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+)
+
+var statusStyles = map[ledger.Status]show.Style{ledger.StatusRunning: show.Cyan, ledger.StatusWaiting: show.Yellow, ledger.StatusFailed: show.Red}
+
+func conversationsCommand(a *app) *cobra.Command {
+	var query contract.ConversationQuery
+	cmd := listCommand(a, "conversations", "List, search, export and import conversations", contract.ListConversations, &query, func(list contract.ConversationList) {
+		a.table("No conversations.", "ID STATUS ACTIVE TOKENS TITLE", rows(list.Conversations, func(c ledger.Conversation) []any {
+			return []any{c.ID, statusStyles[c.Status].Of("%s", c.Status), show.Time(c.ActiveAt), c.Usage.Total(), c.Title}
+		}))
+		a.sayIfMore(list.More)
+	})
+	statuses := cmd.Flags().StringSlice("status", nil, "only those that are running, waiting, idle or failed")
+	cmd.Flags().BoolVar(&query.Archived, "archived", false, "list the archived ones")
+	cmd.Flags().IntVarP(&query.Limit, "limit", "n", 20, "list at most `N`")
+	cmd.PreRun = func(*cobra.Command, []string) { query.Status = words[ledger.Status](*statuses) }
+	cmd.AddCommand(searchCommand(a), exportCommand(a), importConversationCommand(a), eraseCommand(a))
+	return cmd
+}
+
+func searchCommand(a *app) *cobra.Command {
+	query := contract.SearchQuery{Limit: 20}
+	cmd := listCommand(a, "search WORD...", "Find the messages that hold every word", contract.Search, &query, func(list contract.MatchList) {
+		a.table("No message holds those words.", "ID TITLE MESSAGE", rows(list.Matches, func(m ledger.Match) []any {
+			return []any{m.Conversation, show.Line(m.Title, 30), m.Excerpt}
+		}))
+	})
+	cmd.Args = cobra.MinimumNArgs(1)
+	cmd.PreRun = func(_ *cobra.Command, args []string) { query.Q = strings.Join(args, " ") }
+	return cmd
+}
+
+func exportCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "export [CONVERSATION]",
+		Aliases:           []string{"show"},
+		Short:             "Print a conversation as Markdown or, to import later, as JSON",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeConversations,
+	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = a.withDaemon(func(cmd *cobra.Command, c *client.Client, args []string) error {
+		id, err := conversationID(cmd.Context(), c, args)
+		if err != nil {
+			return err
+		}
+		query := contract.ExportQuery{Format: contract.Markdown}
+		if *asJSON {
+			query.Format = contract.JSON
+		}
+		if !a.out.Terminal && *asJSON {
+			return client.Download(cmd.Context(), c, contract.ExportConversation.At(id), query, os.Stdout)
+		}
+		var text bytes.Buffer
+		err = client.Download(cmd.Context(), c, contract.ExportConversation.At(id), query, &text)
+		a.out.Print(text.String())
+		return err
+	})
+	return cmd
+}
+
+func importConversationCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "import FILE",
+		Short: "Make a new conversation from a JSON export, and print its id",
+		Args:  cobra.ExactArgs(1),
+		RunE: a.withDaemon(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			data, err := readInput(args[0])
+			if err != nil {
+				return err
+			}
+			var export contract.Export
+			if err := json.Unmarshal(data, &export, ledger.Lenient); err != nil {
+				return fault.New(fault.User, "bad-export", "%s is not a JSON export of a conversation", args[0]).WithEvidence("%v", err)
+			}
+			created, err := client.Do(cmd.Context(), c, contract.ImportConversation, export)
+			if err == nil {
+				a.out.Println(created.ID)
+			}
+			return err
+		}),
+	}
+}
+
+func eraseCommand(a *app) *cobra.Command {
+	var yes bool
+	cmd := &cobra.Command{
+		Use:               "erase CONVERSATION",
+		Short:             "Erase a conversation and its calls for good",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeConversations,
+		RunE: a.withDaemon(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			snapshot, err := readRecent(cmd.Context(), c, args)
+			if err != nil {
+				return err
+			}
+			if !yes {
+				keys := openKeyboard(a.err)
+				if keys == nil {
+					return usagef("erasing cannot be undone, so it needs --yes")
+				}
+				if answer, _ := keys.choose(cmd.Context(), "Erase “"+snapshot.Title+"” for good? [y/N]", "n", "yes", "no"); answer != "yes" {
+					return exitFailed
+				}
+			}
+			_, err = client.Do(cmd.Context(), c, contract.EraseConversation.At(snapshot.ID), none{})
+			return err
+		}),
+	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	return cmd
+}

@@ -1,0 +1,209 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"waybill/internal/cli/show"
+	"waybill/internal/contract"
+	"waybill/internal/dispatch"
+	"waybill/internal/ledger"
+)
+
+// A narrator tells a turn as it happens. On a terminal the model's text streams to
+// stdout. In a pipe, where nothing can be taken back, stdout gets only finished
+// answers. All else goes to stderr.
+type narrator struct {
+	*app
+	conversation string
+	// from is as in watcher, and step is the event that started the current step.
+	from, step ledger.Seq
+	// streamed is the text of the current step that stdout has had.
+	streamed strings.Builder
+	thinking bool
+	midLine  bool
+	calls    map[string]*dispatch.Record
+	// progressAt is when progress was last shown.
+	progressAt time.Time
+}
+
+func newNarrator(a *app, start contract.Snapshot) *narrator {
+	n := &narrator{app: a, conversation: start.ID, step: start.Seq, calls: map[string]*dispatch.Record{}}
+	for _, call := range start.Calls {
+		n.calls[call.ID] = &dispatch.Record{CallDetail: call}
+	}
+	return n
+}
+
+// recap tells the last turn of a snapshot.
+func (n *narrator) recap(s contract.Snapshot) {
+	first := 0
+	for i, m := range s.Messages {
+		if m.Role == contract.User && !m.Queued {
+			first = i
+		}
+	}
+	for _, m := range s.Messages[first:] {
+		if m.Role == contract.User {
+			n.remark(show.Bold.Of("> %s", show.Line(m.Text, 200)))
+			continue
+		}
+		n.finish(m.Parts, m.Stop)
+		for _, part := range m.Parts {
+			if call := n.calls[part.Call]; call != nil {
+				n.callOpened(call.CallDetail)
+				n.callEnded(call)
+			}
+		}
+	}
+	if s.Partial != nil {
+		n.stream(s.Partial.Text)
+	}
+	if s.Active && s.Fault != nil {
+		n.endLine()
+		n.err.Fault("Held up: ", show.Yellow, s.Fault)
+	}
+}
+
+func (n *narrator) tell(e ledger.Event) {
+	switch b := e.Body.(type) {
+	case *ledger.StepStarted:
+		if n.streamed.Len() > 0 {
+			n.remark(show.Yellow.Of("↻ That was cut short. The model starts the message again."))
+		}
+		n.step, n.thinking = e.Seq, false
+		n.streamed.Reset()
+	case *ledger.TextStreamed:
+		if !b.Thinking {
+			n.stream(b.Text)
+		} else if !n.thinking && n.err.Terminal {
+			n.remark(show.Dim.Of("Thinking…"))
+		}
+		n.thinking = n.thinking || b.Thinking
+	case *ledger.StepSuperseded:
+		n.superseded(b, e.At)
+	case *ledger.StepFinished:
+		n.finish(b.Parts, b.Stop)
+	case *ledger.NoticeAdded:
+		n.endLine()
+		n.err.Fault("! ", show.Yellow, b.Fault)
+	case *ledger.Compacted:
+		n.remark(show.Dim.Of("Earlier rounds were summarised, to fit the model's context."))
+	}
+	if e.Call != "" {
+		n.tellCall(e)
+	}
+}
+
+func (n *narrator) stream(text string) {
+	if n.out.Terminal && text != "" {
+		n.streamed.WriteString(text)
+		n.write(text)
+	}
+}
+
+func (n *narrator) write(text string) {
+	if text != "" {
+		n.out.Print(text)
+		n.midLine = !strings.HasSuffix(text, "\n")
+	}
+}
+
+// superseded says nothing of a step that will not be retried: the turn's end does.
+func (n *narrator) superseded(step *ledger.StepSuperseded, at time.Time) {
+	n.streamed.Reset()
+	if step.RetryAt.IsZero() || step.Fault == nil {
+		return
+	}
+	when := "now"
+	if wait := step.RetryAt.Sub(at); wait >= time.Second {
+		when = "in " + wait.Round(time.Second).String()
+	}
+	n.remark(show.Yellow.Of("↻ %s. Asking again %s.", step.Fault.Error(), when))
+}
+
+func (n *narrator) finish(parts []ledger.Part, stop ledger.Stop) {
+	var whole strings.Builder
+	for _, part := range parts {
+		if part.Kind == ledger.PartText {
+			whole.WriteString(part.Text)
+		}
+	}
+	text := whole.String()
+	isAnswer := n.step >= n.from && !slices.ContainsFunc(parts, func(p ledger.Part) bool { return p.Kind == ledger.PartCall })
+	if rest, follows := strings.CutPrefix(text, n.streamed.String()); n.out.Terminal || isAnswer {
+		if !follows {
+			n.endLine()
+		}
+		n.write(rest)
+	} else if text != "" {
+		n.err.Println(strings.TrimRight(text, "\n"))
+	}
+	n.streamed.Reset()
+	n.endLine()
+	if why := shortStops[stop]; why != "" {
+		n.remark(show.Yellow.Of("! %s", why))
+	}
+}
+
+var shortStops = map[ledger.Stop]string{
+	ledger.StopLength:      "The message was cut off at the model's output limit.",
+	ledger.StopRefusal:     "The model refused.",
+	ledger.StopContextFull: "The message was cut off: the model's context is full.",
+}
+
+func (n *narrator) tellCall(e ledger.Event) {
+	call := n.calls[e.Call]
+	if call == nil {
+		call = new(dispatch.Record)
+		n.calls[e.Call] = call
+	}
+	call.Apply(n.conversation, e)
+	switch b := e.Body.(type) {
+	case *ledger.CallReceived:
+		n.callOpened(call.CallDetail)
+	case *ledger.CallProgressed:
+		if e.At.Sub(n.progressAt) >= time.Second {
+			n.progressAt = e.At
+			n.remark(show.Dim.Of("  %s %s", show.Tool(call.Call), show.Progress(b)))
+		}
+	case *ledger.CallRequeued:
+		n.remark(show.Yellow.Of("↻ %s will be sent again: %s", show.Tool(call.Call), b.Fault.Error()))
+	case *ledger.CallAnswered, *ledger.CallEnded:
+		n.callEnded(call)
+		call.Arguments, call.Result = nil, nil // A long turn's payloads add up.
+	}
+}
+
+func (n *narrator) callOpened(call contract.CallDetail) {
+	n.remark(show.Cyan.Of("→ %s", show.Tool(call.Call)), " ", show.Dim.Of("%s", show.Line(string(call.Arguments), 100)))
+}
+
+func (n *narrator) callEnded(call *dispatch.Record) {
+	name, style := show.Tool(call.Call), show.StateStyle(call.Call)
+	switch {
+	case !call.State.Ended():
+	case call.State == ledger.Answered:
+		mark := "✓"
+		if call.IsError {
+			mark = "✗"
+		}
+		n.remark(style.Of("%s %s", mark, name), " ", show.Dim.Of("%s %s", show.Took(call.Call), show.Line(show.Result(call.CallDetail), 100)))
+	default:
+		n.remark(style.Of("✗ %s %s", name, show.Verdict(call.Call)))
+		n.err.Fault("  ", show.Plain, call.Fault)
+	}
+}
+
+// remark writes a line of its own to stderr.
+func (n *narrator) remark(args ...any) {
+	n.endLine()
+	n.err.Println(args...)
+}
+
+func (n *narrator) endLine() {
+	if n.midLine {
+		n.write("\n")
+	}
+}

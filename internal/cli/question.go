@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/cli/form"
+	"waybill/internal/cli/show"
+	"waybill/internal/contract"
+	"waybill/internal/mcpwire"
+)
+
+// showQuestion shows the first open question of a call, and who asks it.
+func (a *app) showQuestion(call contract.CallDetail) {
+	question := call.Questions[0]
+	params := mcpwire.Members(question.Params)
+	if question.Method != "elicitation/create" {
+		a.err.Println(show.Yellow.Of("? %s wants to put this to your model", show.Tool(call.Call)), "\n", show.Indented(question.Params, "  "))
+		return
+	}
+	a.err.Println(show.Yellow.Of("? %s asks: ", show.Tool(call.Call)), params.Text("message"))
+	if params.Text("mode") == "url" {
+		a.err.Println("  It wants you to open ", show.Bold.Of("%s", params.Text("url")))
+	}
+	for _, f := range form.Fields(params) {
+		a.err.Println("  ", f.Name, " ", show.Dim.Of("%s", f.Hint()))
+	}
+}
+
+func (t *attendant) askQuestion(ctx context.Context, call contract.CallDetail) (jsontext.Value, error) {
+	t.showQuestion(call)
+	fields := form.Fields(mcpwire.Members(call.Questions[0].Params))
+	if answer, err := t.keyboard().choose(ctx, "Go ahead? [y]es, [n]o:", "", "yes", "no"); answer != "yes" {
+		return form.Declined, err
+	}
+	if fields == nil {
+		return form.Accepted(nil), nil
+	}
+	var content mcpwire.Object
+	for _, f := range fields {
+		value, err := t.askField(ctx, f)
+		if err != nil {
+			return nil, err
+		}
+		if value != nil {
+			content = content.With(f.Name, value)
+		}
+	}
+	return form.Accepted(content.JSON()), nil
+}
+
+func (t *attendant) askField(ctx context.Context, f form.Field) (jsontext.Value, error) {
+	for {
+		text, err := t.keyboard().read(ctx, f.Label()+":")
+		if err != nil {
+			return nil, err
+		}
+		value, err := f.Parse(text)
+		if err == nil {
+			return value, nil
+		}
+		t.err.Println(show.Red.Of("  %v", err))
+	}
+}

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"os"
+	"runtime/pprof"
+
+	"github.com/spf13/cobra"
+
+	"waybill/internal/config"
+	"waybill/internal/daemon"
+	"waybill/internal/daemon/folder"
+	"waybill/internal/demo"
+	"waybill/internal/fault"
+)
+
+func serveCommand(a *app) *cobra.Command {
+	var options daemon.Options
+	var profile string
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the daemon in the foreground",
+		Long: `Run the daemon in the foreground. Other commands start it in the background when
+none runs, so this is for service managers and containers.
+
+The owner's token is WAYBILL_TOKEN, or else one is generated into the data folder.
+On Ctrl-C or SIGTERM it ends its servers; unfinished turns resume at the next start.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if _, err := os.Stat(a.config); err != nil && cmd.Flags().Changed("config") && !options.Background {
+				return fault.New(fault.User, "config-missing", "the config file %s cannot be read", a.config).WithEvidence("%v", err)
+			}
+			stop, err := startProfile(profile)
+			if err != nil {
+				return err
+			}
+			defer stop()
+			return a.serve(cmd.Context(), options)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.Listen, "listen", "", "listen on `HOST:PORT` (default \"listen\" in the config, or "+config.DefaultListen+")")
+	flags.BoolVar(&options.Background, "background", false, "a command started this daemon")
+	flags.BoolVar(&options.Demo, "demo", false, "the demo started this daemon, which ends when stdin closes")
+	flags.StringVar(&profile, "cpuprofile", "", "write a CPU profile to `FILE`")
+	for _, name := range []string{"background", "demo", "cpuprofile"} {
+		_ = flags.MarkHidden(name)
+	}
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, options daemon.Options) (err error) {
+	if options.Config, err = config.Open(a.config); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if options.Demo {
+		go func() { _, _ = io.Copy(io.Discard, os.Stdin); stop() }()
+	}
+	var offer demo.Offer
+	defer offer.Close()
+	options.Data, options.Version, options.StartDemo = folder.Folder(a.data), version(), offer.Link
+	options.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil))
+	return daemon.Run(ctx, options)
+}
+
+func startProfile(path string) (stop func(), err error) {
+	if path == "" {
+		return func() {}, nil
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return nil, err
+	}
+	return func() { pprof.StopCPUProfile(); _ = file.Close() }, pprof.StartCPUProfile(file)
+}

@@ -1,0 +1,15 @@
+package config
+
+import (
+	"slices"
+	"strings"
+)
+
+// WithoutSecrets returns an environment without the variables that hold Waybill's
+// token or a provider's key, for a child that needs the rest of it.
+func WithoutSecrets(environ []string) []string {
+	return slices.DeleteFunc(slices.Clone(environ), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return strings.HasSuffix(name, "_KEY") || strings.HasSuffix(name, "_TOKEN")
+	})
+}

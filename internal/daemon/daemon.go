@@ -1,0 +1,152 @@
+// Package daemon wires Waybill's parts together and serves its doors.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"waybill/internal/api"
+	"waybill/internal/config"
+	"waybill/internal/contract"
+	"waybill/internal/daemon/folder"
+	"waybill/internal/daemon/guard"
+	"waybill/internal/dispatch"
+	"waybill/internal/ledger"
+	"waybill/internal/ledger/sqlite"
+	"waybill/internal/schedule"
+	"waybill/internal/turn"
+	"waybill/internal/upstream"
+	"waybill/web"
+)
+
+// Options say how to run a daemon.
+type Options struct {
+	Config *config.Source
+	Data   folder.Folder
+	// Listen overrules the config's address.
+	Listen  string
+	Version string
+	Logger  *slog.Logger
+	// Background is as in folder.Address, and Demo as in contract.Daemon.
+	Background, Demo bool
+	// StartDemo is as in api.API.
+	StartDemo func(context.Context) (string, error)
+}
+
+// A daemon is the parts that the doors share.
+type daemon struct {
+	Options
+	store      ledger.Store
+	pool       *upstream.Pool
+	dispatcher *dispatch.Dispatcher
+	turns      *turn.Engine
+	scheduler  *schedule.Local
+}
+
+// Run serves until ctx ends or the API is asked to shut down. It then ends the
+// servers, and leaves unfinished turns for the next run to resume.
+func Run(ctx context.Context, options Options) (err error) {
+	ctx, shutdown := context.WithCancel(ctx)
+	defer shutdown()
+	d := &daemon{Options: options}
+	if d.store, err = sqlite.Open(string(d.Data), sqlite.Options{Logger: d.Logger}); err != nil {
+		return err
+	}
+	// The address is withdrawn last: a command takes that to mean the folder is free.
+	withdraw := func() {}
+	defer func() { err = errors.Join(err, d.store.Close()); withdraw() }()
+
+	token, err := d.Data.EnsureToken()
+	if err != nil {
+		return err
+	}
+	port, err := d.listen()
+	if err != nil {
+		return err
+	}
+	defer port.Close()
+
+	var background sync.WaitGroup
+	defer func() { shutdown(); background.Wait() }()
+	background.Go(func() { d.Config.Follow(ctx) })
+
+	d.pool = upstream.NewPool(d.Config, d.store, d.Logger)
+	defer d.pool.Close()
+	background.Go(func() { d.followConfig(ctx, &background) })
+	if err := d.startWork(ctx); err != nil {
+		return err
+	}
+	handler, closeDoors := d.doors(ctx, shutdown, token, port)
+	server := port.serve(handler, d.Logger, shutdown)
+	defer server.close(d.scheduler.Close, d.dispatcher.Close, closeDoors)
+
+	announced, err := d.Data.Announce(folder.Address{URL: port.url, PID: os.Getpid(), Certificate: port.certificate, Background: d.Background})
+	if err != nil {
+		return err
+	}
+	withdraw = announced
+	d.Logger.Info("listening", "url", port.url, "config", d.Config.Path(), "data", string(d.Data), "version", d.Version)
+	<-ctx.Done()
+	d.Logger.Info("stopping")
+	return server.failure()
+}
+
+// startWork takes up the calls and turns that the last run left open.
+func (d *daemon) startWork(ctx context.Context) (err error) {
+	d.dispatcher = dispatch.New(d.store, d.pool, d.Config, d.Logger)
+	d.dispatcher.Sample = turn.Sampler(d.Config)
+	d.turns = turn.New(d.store, d.dispatcher, d.pool, d.Config)
+	if err = d.dispatcher.Recover(ctx); err == nil {
+		d.scheduler, err = schedule.Start(ctx, d.turns, d.store, d.Logger)
+	}
+	if err != nil {
+		d.dispatcher.Close()
+	}
+	return err
+}
+
+// doors returns every door behind the guard, and a function that ends their streams.
+func (d *daemon) doors(ctx context.Context, shutdown func(), token string, port *port) (_ http.Handler, closeDoors func()) {
+	doors, public := http.NewServeMux(), http.NewServeMux()
+	sessions := guard.NewSessions(d.store, token)
+	(&api.API{
+		Config: d.Config, Store: d.store, Pool: d.pool, Dispatcher: d.dispatcher, Turns: d.turns,
+		Sessions: sessions, App: web.Files(), Shutdown: shutdown, StartDemo: d.StartDemo, Draining: ctx,
+		Daemon: contract.Daemon{
+			Version: d.Version, PID: os.Getpid(), URL: port.url, StartedAt: time.Now(),
+			Config: d.Config.Path(), Data: string(d.Data), Demo: d.Demo,
+		},
+	}).Register(doors, public)
+	// MCP clients look here for OAuth, and must learn that there is none.
+	public.Handle("/.well-known/", http.NotFoundHandler())
+
+	// gateway
+	closeDoors = func() {}
+
+	// connector
+
+	return &guard.Guard{Token: token, Config: d.Config, Hosts: port.hosts, Sessions: sessions, Doors: doors, Public: public}, closeDoors
+}
+
+// followConfig logs what is wrong with each reading of the config, and lists the
+// servers whose tools are not known yet. The others start when they are needed.
+func (d *daemon) followConfig(ctx context.Context, background *sync.WaitGroup) {
+	for {
+		settings, changed := d.Config.Watch()
+		for _, problem := range settings.Problems {
+			d.Logger.Warn(problem.Message, "code", problem.Code, "fix", problem.Remedy)
+		}
+		background.Go(func() { _, _ = d.pool.Catalog(ctx, nil) })
+		select {
+		case <-changed:
+			d.Logger.Info("the config file has changed")
+		case <-ctx.Done():
+			return
+		}
+	}
+}

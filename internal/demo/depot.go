@@ -1,0 +1,64 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/dispatch"
+	"waybill/internal/mcpwire"
+	"waybill/internal/mcpwire/serve"
+)
+
+// Write is the depot's one tool that is not safe to repeat.
+const Write = "book_courier"
+
+const tools = `[
+{"name":"find_order","description":"Look an order up.","annotations":{"readOnlyHint":true},"inputSchema":` + orderSchema + `},
+{"name":"` + Write + `","description":"Book a courier for an order. Each booking is paid for.","inputSchema":` + orderSchema + `},
+{"name":"list_bookings","description":"List the couriers booked for an order.","annotations":{"readOnlyHint":true},"inputSchema":` + orderSchema + `}]`
+
+const orderSchema = `{"type":"object","properties":{"order":{"type":"integer"}},"required":["order"]}`
+
+// A depot is an MCP server whose bookings take effect well before they are answered.
+type depot struct {
+	bookings atomic.Int64
+	// midway is called between the two.
+	midway func()
+}
+
+func (*depot) Describe(context.Context, *serve.Client) serve.Description {
+	return serve.Description{Info: jsontext.Value(`{"name":"depot","version":"1"}`), Capabilities: jsontext.Value(`{"tools":{}}`)}
+}
+
+func (d *depot) Handle(_ context.Context, req *serve.Request) serve.Response {
+	if req.Method == "tools/list" {
+		return serve.Result(mcpwire.Field("tools", jsontext.Value(tools)))
+	}
+	if req.Method != "tools/call" {
+		return serve.NoMethod(req.Method)
+	}
+	var text string
+	switch name := req.Params.Text("name"); name {
+	case "find_order":
+		text = "2 crates for Lisbon, packed, no courier yet"
+	case "list_bookings":
+		text = fmt.Sprintf("couriers booked: %d", d.bookings.Load())
+	case Write:
+		text = d.book(req)
+	default:
+		return serve.Errorf(mcpwire.CodeInvalidParams, "there is no tool %q", name)
+	}
+	return serve.Response{Result: dispatch.TextResult(text, false)}
+}
+
+func (d *depot) book(req *serve.Request) string {
+	number := d.bookings.Add(1)
+	req.Progress(mcpwire.Members([]byte(`{"progress":1,"total":2,"message":"courier paid, printing the label"}`)))
+	time.Sleep(beat)
+	d.midway()
+	return fmt.Sprintf("booking %d made", number)
+}
