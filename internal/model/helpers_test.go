@@ -13,7 +13,11 @@ import (
 	"waybill/internal/model/scripted"
 )
 
-const key = "sk-test-0123456789"
+const (
+	key = "sk-test-0123456789"
+	// patient is an idle limit that no test reaches.
+	patient = time.Minute
+)
 
 var (
 	apis = []config.API{config.Messages, config.Responses, config.Chat}
@@ -64,7 +68,7 @@ func newChat(t *testing.T, api config.API, tools ...model.Tool) *chat {
 }
 
 func (c *chat) switchTo(api config.API) {
-	c.model = open(c.t, api, c.provider, time.Minute)
+	c.model = open(c.t, api, c.provider, patient)
 	c.restart()
 }
 
@@ -165,7 +169,7 @@ func respond(status int, body string, header ...string) http.HandlerFunc {
 }
 
 func ask(t *testing.T, api config.API, handler http.Handler) (*model.Reply, error) {
-	transcript := open(t, api, handler, time.Minute).NewTranscript("", nil)
+	transcript := open(t, api, handler, patient).NewTranscript("", nil)
 	transcript.AddInput(model.Input{Messages: []model.Message{{Text: "Hello."}}})
 	return transcript.Request(t.Context(), model.Options{}, nil)
 }

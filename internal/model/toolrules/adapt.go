@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/mcpwire"
 )
 
 const (
@@ -50,70 +52,70 @@ func (a *adapter) object(provider, path, problem, fix string) {
 }
 
 func (a *adapter) adaptRoot() jsontext.Value {
-	original, _ := parseObject(a.root)
-	if as[string](original.get("type")) != "object" {
+	original := mcpwire.Members(a.root)
+	if original.Text("type") != "object" {
 		a.object(Both, "", `the input schema does not have "type": "object"`, `describe the arguments as one object`)
 	}
 	a.following = []string{"#"}
-	s, _ := parseObject(a.adapt(original.encode(), "", 0))
+	s := mcpwire.Members(a.adapt(original.JSON(), "", 0))
 	for _, keyword := range combinators {
-		if s.get(keyword) != nil {
+		if s.Get(keyword) != nil {
 			a.object(Both, "/"+keyword, "the input schema has "+keyword+" at its root", "list every property at the root, or move the choice into one property")
 		}
 	}
 	s = flatten(s)
 	for _, keyword := range []string{"enum", "not"} {
-		if s.get(keyword) != nil {
+		if s.Get(keyword) != nil {
 			a.object(OpenAI, "/"+keyword, "the input schema has "+keyword+" at its root", "remove it")
 		}
 	}
-	s.remove("enum", "not")
-	s.set("type", objectType)
-	if original.get("properties") == nil && original.get("type") != nil {
+	s = s.Without("enum", "not")
+	s = s.With("type", objectType)
+	if original.Get("properties") == nil && original.Get("type") != nil {
 		a.object(OpenAI, "", "the input schema has no properties", `add "properties": {}`)
 	}
-	if s.get("properties") == nil {
-		s.set("properties", anything)
+	if s.Get("properties") == nil {
+		s = s.With("properties", anything)
 	}
-	return s.encode()
+	return s.JSON()
 }
 
 func (a *adapter) adapt(raw jsontext.Value, path string, depth int) jsontext.Value {
-	s, ok := parseObject(raw)
-	if !ok || depth > maxDepth {
+	s := mcpwire.Members(raw)
+	if raw.Kind() != '{' || depth > maxDepth {
 		return anything
 	}
-	s.remove("$schema", "$id", "$defs", "definitions")
-	a.mendKeywords(&s, path)
+	s = s.Without("$schema", "$id", "$defs", "definitions")
+	s = a.mendKeywords(s, path)
 	for i, m := range s {
-		s[i].value = a.adaptKeyword(m, path+"/"+m.name, depth+1)
+		s[i].Value = a.adaptKeyword(m, path+"/"+m.Name(), depth+1)
 	}
-	if ref := as[string](s.get("$ref")); ref != "" {
-		s.remove("$ref")
+	if ref := s.Text("$ref"); ref != "" {
+		s = s.Without("$ref")
 		for _, m := range a.inline(ref, path, depth) {
-			if s.get(m.name) == nil {
-				s.set(m.name, m.value)
+			if s.Get(m.Name()) == nil {
+				s = s.With(m.Name(), m.Value)
 			}
 		}
 	}
-	return s.encode()
+	return s.JSON()
 }
 
 // adaptKeyword adapts the schemas that a keyword holds.
-func (a *adapter) adaptKeyword(m member, path string, depth int) jsontext.Value {
-	switch m.name {
+func (a *adapter) adaptKeyword(m mcpwire.Member, path string, depth int) jsontext.Value {
+	switch m.Name() {
 	case "properties", "patternProperties", "dependentSchemas":
-		schemas, _ := parseObject(m.value)
+		schemas := mcpwire.Members(m.Value)
 		for i, p := range schemas {
-			schemas[i].value = a.adapt(p.value, path+"/"+p.name, depth)
-			if safe := safeProperty(p.name); m.name == "properties" && safe != p.name {
-				a.object(Anthropic, path, fmt.Sprintf("the property name %q is not 1 to %d letters, digits, _, . or -", p.name, maxProperty), "rename the property")
-				schemas[i].name = safe
+			schemas[i].Value = a.adapt(p.Value, path+"/"+p.Name(), depth)
+			if safe := safeProperty(p.Name()); m.Name() == "properties" && safe != p.Name() {
+				a.object(Anthropic, path, fmt.Sprintf("the property name %q is not 1 to %d letters, digits, _, . or -", p.Name(), maxProperty), "rename the property")
+				schemas[i] = mcpwire.Field(safe, schemas[i].Value)
 			}
 		}
-		return schemas.encode()
+		return schemas.JSON()
 	case "allOf", "anyOf", "oneOf", "prefixItems":
-		schemas := as[[]jsontext.Value](m.value)
+		schemas := as[[]jsontext.Value](m.Value)
 		for i := range schemas {
 			schemas[i] = a.adapt(schemas[i], path+"/"+strconv.Itoa(i), depth)
 		}
@@ -122,56 +124,57 @@ func (a *adapter) adaptKeyword(m member, path string, depth int) jsontext.Value 
 		}
 		return encode(schemas)
 	case "items":
-		return a.adapt(m.value, path, depth)
+		return a.adapt(m.Value, path, depth)
 	case "additionalProperties", "unevaluatedProperties", "propertyNames", "contains", "not", "if", "then", "else":
-		if m.value.Kind() == '{' {
-			return a.adapt(m.value, path, depth)
+		if m.Value.Kind() == '{' {
+			return a.adapt(m.Value, path, depth)
 		}
 	case "required":
 		var names []string
-		for _, name := range as[[]string](m.value) {
+		for _, name := range as[[]string](m.Value) {
 			if name = safeProperty(name); !slices.Contains(names, name) {
 				names = append(names, name)
 			}
 		}
 		return encode(names)
 	}
-	return m.value
+	return m.Value
 }
 
 // mendKeywords brings the forms of older drafts, and common slips, to 2020-12.
-func (a *adapter) mendKeywords(s *object, path string) {
+func (a *adapter) mendKeywords(s mcpwire.Object, path string) mcpwire.Object {
 	drop := func(keyword, problem, fix string) {
 		a.object(Both, path+"/"+keyword, problem, fix)
-		s.remove(keyword)
+		s = s.Without(keyword)
 	}
-	types := s.types()
-	if raw := s.get("type"); raw != nil && (len(types) == 0 || slices.ContainsFunc(types, func(t string) bool { return !slices.Contains(jsonTypes, t) })) {
+	types := typesOf(s)
+	if raw := s.Get("type"); raw != nil && (len(types) == 0 || slices.ContainsFunc(types, func(t string) bool { return !slices.Contains(jsonTypes, t) })) {
 		drop("type", fmt.Sprintf("%s is not a JSON Schema type", raw), "use one of "+strings.Join(jsonTypes, ", "))
 	}
-	if raw := s.get("required"); raw != nil && raw.Kind() != '[' {
+	if raw := s.Get("required"); raw != nil && raw.Kind() != '[' {
 		drop("required", "required is not a list", "list the required properties on the object that holds them")
 	}
 	for _, keyword := range []string{"exclusiveMinimum", "exclusiveMaximum"} {
-		if raw := s.get(keyword); raw != nil && raw.Kind() != '0' {
+		if raw := s.Get(keyword); raw != nil && raw.Kind() != '0' {
 			drop(keyword, keyword+" is not a number", "give the bound itself")
 		}
 	}
-	if tuple := s.get("items"); tuple.Kind() == '[' {
+	if tuple := s.Get("items"); tuple.Kind() == '[' {
 		drop("items", "items is a list, as in draft 7", "use prefixItems")
-		s.remove("additionalItems")
-		s.set("prefixItems", tuple)
-		s.set("items", anything)
+		s = s.Without("additionalItems")
+		s = s.With("prefixItems", tuple)
+		s = s.With("items", anything)
 	}
-	if slices.Contains(types, "array") && s.get("items") == nil {
+	if slices.Contains(types, "array") && s.Get("items") == nil {
 		a.object(OpenAI, path, "an array has no items", `add "items"`)
-		s.set("items", anything)
+		s = s.With("items", anything)
 	}
+	return s
 }
 
 // inline returns what a reference stands for. One that is recursive or past the
 // budget keeps only its type.
-func (a *adapter) inline(ref, path string, depth int) object {
+func (a *adapter) inline(ref, path string, depth int) mcpwire.Object {
 	if a.references++; a.references > maxReferences {
 		return nil
 	}
@@ -181,13 +184,13 @@ func (a *adapter) inline(ref, path string, depth int) object {
 		return nil
 	}
 	if a.inlined += len(raw); a.inlined > maxInlined || slices.Contains(a.following, ref) {
-		if target, _ := parseObject(raw); slices.Contains(target.types(), "object") {
-			return object{{"type", target.get("type")}}
+		if target := mcpwire.Members(raw); slices.Contains(typesOf(target), "object") {
+			return mcpwire.Object{mcpwire.Field("type", target.Get("type"))}
 		}
 		return nil
 	}
 	a.following = append(a.following, ref)
-	target, _ := parseObject(a.adapt(raw, path, depth+1))
+	target := mcpwire.Members(a.adapt(raw, path, depth+1))
 	a.following = a.following[:len(a.following)-1]
 	return target
 }

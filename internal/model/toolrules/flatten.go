@@ -5,55 +5,57 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/mcpwire"
 )
 
 // flatten merges the branches of s's combinators into s. A property is required
 // if every way of satisfying s requires it.
-func flatten(s object) object {
+func flatten(s mcpwire.Object) mcpwire.Object {
 	for _, keyword := range combinators {
-		branches := as[[]jsontext.Value](s.get(keyword))
+		branches := as[[]jsontext.Value](s.Get(keyword))
 		if branches == nil {
 			continue
 		}
-		s.remove(keyword)
-		own, _ := parseObject(s.get("properties"))
-		var offered object
+		s = s.Without(keyword)
+		own := mcpwire.Members(s.Get("properties"))
+		var offered mcpwire.Object
 		var needed []string
 		for i, raw := range branches {
-			branch, _ := parseObject(raw)
+			branch := mcpwire.Members(raw)
 			branch = flatten(branch)
-			properties, _ := parseObject(branch.get("properties"))
+			properties := mcpwire.Members(branch.Get("properties"))
 			offered = append(offered, properties...)
-			if required := as[[]string](branch.get("required")); i == 0 || keyword == "allOf" {
+			if required := as[[]string](branch.Get("required")); i == 0 || keyword == "allOf" {
 				needed = append(needed, required...)
 			} else {
 				needed = slices.DeleteFunc(needed, func(name string) bool { return !slices.Contains(required, name) })
 			}
 		}
 		for _, p := range offered {
-			if own.get(p.name) == nil {
-				own.set(p.name, either(offered, p.name))
+			if own.Get(p.Name()) == nil {
+				own = own.With(p.Name(), either(offered, p.Name()))
 			}
 		}
-		s.set("properties", own.encode())
-		if required := append(as[[]string](s.get("required")), needed...); len(required) > 0 {
+		s = s.With("properties", own.JSON())
+		if required := append(as[[]string](s.Get("required")), needed...); len(required) > 0 {
 			slices.Sort(required)
-			s.set("required", encode(slices.Compact(required)))
+			s = s.With("required", encode(slices.Compact(required)))
 		}
 	}
 	return s
 }
 
 // either returns a schema that allows what any of the named properties allows.
-func either(properties object, name string) jsontext.Value {
+func either(properties mcpwire.Object, name string) jsontext.Value {
 	var schemas []jsontext.Value
 	for _, p := range properties {
-		if p.name == name && !slices.ContainsFunc(schemas, func(s jsontext.Value) bool { return bytes.Equal(s, p.value) }) {
-			schemas = append(schemas, p.value)
+		if p.Name() == name && !slices.ContainsFunc(schemas, func(s jsontext.Value) bool { return bytes.Equal(s, p.Value) }) {
+			schemas = append(schemas, p.Value)
 		}
 	}
 	if len(schemas) == 1 {
 		return schemas[0]
 	}
-	return object{{"anyOf", encode(schemas)}}.encode()
+	return mcpwire.Object{mcpwire.Field("anyOf", encode(schemas))}.JSON()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
 )
 
 // maxForms bounds the schemas considered for one value.
@@ -42,7 +43,7 @@ func (r *repairer) repair(value jsontext.Value, schemas []jsontext.Value, path s
 		return value
 	}
 	if kind == '"' {
-		inner := jsontext.Value(as[string](value))
+		inner := jsontext.Value(mcpwire.Text(value))
 		if kind = inner.Kind(); kind != '{' && kind != '[' || !inner.IsValid(ledger.Lenient) || r.anyAllowsString(schemas, new(int)) {
 			return value
 		}
@@ -62,32 +63,33 @@ func (r *repairer) repair(value jsontext.Value, schemas []jsontext.Value, path s
 	return mended
 }
 
-func (r *repairer) repairObject(value jsontext.Value, forms []object, path string, depth int) jsontext.Value {
-	var declared object
+func (r *repairer) repairObject(value jsontext.Value, forms []mcpwire.Object, path string, depth int) jsontext.Value {
+	var declared mcpwire.Object
 	for _, form := range forms {
-		properties, _ := parseObject(form.get("properties"))
+		properties := mcpwire.Members(form.Get("properties"))
 		declared = append(declared, properties...)
 	}
-	o, _ := parseObject(value)
+	o := mcpwire.Members(value)
 	for i, m := range o {
 		var schemas []jsontext.Value
+		written, name := m.Name(), m.Name()
 		for _, p := range declared {
-			if p.name == m.name || safeProperty(p.name) == m.name {
-				o[i].name, schemas = p.name, append(schemas, p.value)
+			if own := p.Name(); own == written || safeProperty(own) == written {
+				name, schemas = own, append(schemas, p.Value)
 			}
 		}
-		if o[i].name != m.name {
+		if name != written {
 			r.changes++
 		}
-		o[i].value = r.repair(m.value, schemas, path+"/"+o[i].name, depth+1)
+		o[i] = mcpwire.Field(name, r.repair(m.Value, schemas, path+"/"+name, depth+1))
 	}
-	return o.encode()
+	return o.JSON()
 }
 
-func (r *repairer) repairArray(value jsontext.Value, forms []object, path string, depth int) jsontext.Value {
+func (r *repairer) repairArray(value jsontext.Value, forms []mcpwire.Object, path string, depth int) jsontext.Value {
 	var schemas []jsontext.Value
 	for _, form := range forms {
-		if items := form.get("items"); items != nil && form.get("prefixItems") == nil {
+		if items := form.Get("items"); items != nil && form.Get("prefixItems") == nil {
 			schemas = append(schemas, items)
 		}
 	}
@@ -99,16 +101,16 @@ func (r *repairer) repairArray(value jsontext.Value, forms []object, path string
 }
 
 // forms returns the schemas, and all that they refer to or combine.
-func (r *repairer) forms(schemas []jsontext.Value) []object {
-	var forms []object
+func (r *repairer) forms(schemas []jsontext.Value) []mcpwire.Object {
+	var forms []mcpwire.Object
 	for queue := slices.Clone(schemas); len(queue) > 0 && len(forms) < maxForms; queue = queue[1:] {
-		s, _ := parseObject(queue[0])
+		s := mcpwire.Members(queue[0])
 		forms = append(forms, s)
-		if target := resolve(r.root, as[string](s.get("$ref"))); target != nil {
+		if target := resolve(r.root, s.Text("$ref")); target != nil {
 			queue = append(queue, target)
 		}
 		for _, keyword := range combinators {
-			queue = append(queue, as[[]jsontext.Value](s.get(keyword))...)
+			queue = append(queue, as[[]jsontext.Value](s.Get(keyword))...)
 		}
 	}
 	return forms
@@ -120,18 +122,18 @@ func (r *repairer) anyAllowsString(schemas []jsontext.Value, visited *int) bool 
 
 // allowsString errs towards true, which leaves a value alone.
 func (r *repairer) allowsString(schema jsontext.Value, visited *int) bool {
-	s, ok := parseObject(schema)
-	if *visited++; !ok || *visited > maxForms {
+	s := mcpwire.Members(schema)
+	if *visited++; s == nil || *visited > maxForms {
 		return true
 	}
-	if types := s.types(); len(types) > 0 {
+	if types := typesOf(s); len(types) > 0 {
 		return slices.Contains(types, "string")
 	}
 	for _, keyword := range []string{"anyOf", "oneOf"} {
-		if branches := as[[]jsontext.Value](s.get(keyword)); len(branches) > 0 && !r.anyAllowsString(branches, visited) {
+		if branches := as[[]jsontext.Value](s.Get(keyword)); len(branches) > 0 && !r.anyAllowsString(branches, visited) {
 			return false
 		}
 	}
-	all := append(as[[]jsontext.Value](s.get("allOf")), resolve(r.root, as[string](s.get("$ref"))))
+	all := append(as[[]jsontext.Value](s.Get("allOf")), resolve(r.root, s.Text("$ref")))
 	return !slices.ContainsFunc(all, func(s jsontext.Value) bool { return !r.allowsString(s, visited) })
 }

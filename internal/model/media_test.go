@@ -1,0 +1,82 @@
+package model_test
+
+import (
+	"bytes"
+	"fmt"
+	"image"
+	"image/jpeg"
+	"slices"
+	"strings"
+	"testing"
+
+	"waybill/internal/config"
+	"waybill/internal/ledger"
+	"waybill/internal/model"
+	"waybill/internal/model/scripted"
+)
+
+// picture returns a JPEG that claims to be a PNG.
+func picture(t *testing.T, width, height int) ledger.Attachment {
+	var data bytes.Buffer
+	if err := jpeg.Encode(&data, image.NewGray(image.Rect(0, 0, width, height)), nil); err != nil {
+		t.Fatal(err)
+	}
+	return ledger.Attachment{Name: "picture", MediaType: "image/png", Data: data.Bytes()}
+}
+
+func TestFilesArriveInAFormThatIsAccepted(t *testing.T) {
+	files := []ledger.Attachment{
+		picture(t, 10, 10), picture(t, 9000, 3),
+		{Name: "a.pdf", Data: []byte("%PDF-1.7")},
+		{Name: "a.svg", MediaType: "image/svg+xml", Data: []byte("<svg/>")},
+		{Name: "a.wav", MediaType: "audio/wav", Data: []byte("RIFF\x00")},
+	}
+	eachAPI(t, func(t *testing.T, api config.API) {
+		c := newChat(t, api, add)
+		c.say("", files...)
+		c.answer(c.step(scripted.Use("add", `{}`)), model.Result{Media: files})
+		c.restart()
+		c.step(scripted.Say("Seen."))
+		var sent []string
+		for _, m := range c.seen.Messages {
+			sent = append(sent, m.Files...)
+		}
+		result := c.seen.Results()[0]
+		want(t, "files", fmt.Sprint(append(sent, result.Files...)), fmt.Sprint(slices.Repeat([]string{"image/jpeg", "image/jpeg", "application/pdf"}, 2)))
+		want(t, "the SVG is text", strings.Contains(result.Text, "<svg/>"), true)
+		want(t, "the sound is described", strings.Contains(result.Text, "a.wav (audio/wav, 5 bytes)"), true)
+		c.wantNoRewrites()
+	})
+}
+
+func TestAModelWithoutEyesIsToldOfImages(t *testing.T) {
+	c := newChat(t, config.Chat)
+	c.say("Look.", picture(t, 4, 4))
+	c.amend("this model does not support image input")
+	c.say("And this.", picture(t, 5, 5))
+	c.step(scripted.Say("I cannot."))
+	want(t, "described", strings.Contains(c.seen.Prompt(), "reads only text"), true)
+}
+
+func TestNoKindOfResultVanishes(t *testing.T) {
+	for _, c := range []struct {
+		result, text string
+		media        int
+	}{
+		{`{"content":[{"type":"text","text":"a"},{"type":"text"},{"type":"text","text":"b"}]}`, "a\nb", 0},
+		{`{"structuredContent":{"n":9007199254740993}}`, `{"n":9007199254740993}`, 0},
+		{`{"content":[{"type":"text","text":"{\n \"a\": 1, \"b\": 2}"}],"structuredContent":{"b":2,"a":1}}`, "{\n \"a\": 1, \"b\": 2}", 0},
+		{`{"content":[{"type":"text","text":"hi"}],"structuredContent":{"result":"hi"}}`, "hi", 0},
+		{`{"content":[{"type":"text","text":"Found 1."}],"structuredContent":{"ids":[7]}}`, "Found 1.\n{\"ids\":[7]}", 0},
+		{`{"content":[{"type":"resource","resource":{"uri":"file:///a","text":"body"}}]}`, "[file:///a]\nbody", 0},
+		{`{"content":[{"type":"resource","resource":{"uri":"file:///a","blob":"Ym9keQ=="}}]}`, "[file:///a]\nbody", 0},
+		{`{"content":[{"type":"resource","resource":{"uri":"file:///a.pdf","blob":"JVBERi0="}}]}`, "", 1},
+		{`{"content":[{"type":"image","mimeType":"image/png","data":"!"}]}`, "[image (image/png) is left out: its data is not base64]", 0},
+		{`{"content":[{"type":"resource_link","uri":"file:///a"}]}`, `{"type":"resource_link","uri":"file:///a"}`, 0},
+		{`{"toolResult":5}`, `{"toolResult":5}`, 0},
+	} {
+		got := model.ReadResult([]byte(c.result))
+		want(t, c.result, got.Text, c.text)
+		want(t, c.result+" media", len(got.Media), c.media)
+	}
+}
