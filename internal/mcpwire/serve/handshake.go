@@ -16,7 +16,7 @@ const maxIntroduction = 256 << 10
 
 func (s *Server) initialize(ctx context.Context, req *Request) Response {
 	client := Client{
-		Scope: req.Client.Scope, Session: req.Client.Session,
+		Endpoint: req.Client.Endpoint, Session: req.Client.Session,
 		Name:         req.Params.Text("clientInfo", "name"),
 		Info:         req.Params.Get("clientInfo").Clone(),
 		Revision:     mcpwire.Revision(req.Params.Text("protocolVersion")),
@@ -62,9 +62,9 @@ func unsupported(requested mcpwire.Revision) Response {
 }
 
 // modernClient reads the client from a request's _meta, or refuses the request.
-func modernClient(req *Request, scope Scope) (*Client, Response) {
+func modernClient(req *Request, endpoint string) (*Client, Response) {
 	c := &Client{
-		Scope: scope, Session: first(req.Header, LinkHeader),
+		Endpoint: endpoint, Session: first(req.Header, LinkHeader),
 		Info:         req.Meta.Get(mcpwire.MetaClientInfo),
 		Revision:     mcpwire.Revision(req.Meta.Text(mcpwire.MetaRevision)),
 		Capabilities: req.Meta.Get(mcpwire.MetaCapabilities),

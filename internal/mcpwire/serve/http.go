@@ -42,19 +42,20 @@ func revisionOf(header http.Header) mcpwire.Revision {
 
 // ServeHTTP serves both eras and both HTTP transports on whatever URL it is given.
 // Checking tokens and origins is left to the caller.
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.Serve(w, r, Scope{}) }
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.Serve(w, r, "") }
 
-// Serve is ServeHTTP for one of several endpoints or tokens.
-func (s *Server) Serve(w http.ResponseWriter, r *http.Request, scope Scope) {
+// Serve is ServeHTTP for one of several endpoints. A session is good only at the
+// one that opened it.
+func (s *Server) Serve(w http.ResponseWriter, r *http.Request, endpoint string) {
 	switch r.Method {
 	case http.MethodPost:
-		s.post(w, r, scope)
+		s.post(w, r, endpoint)
 	case http.MethodGet:
-		s.get(w, r, scope)
+		s.get(w, r, endpoint)
 	case http.MethodDelete:
 		if first(r.Header, mcpwire.HeaderSession) == "" {
 			notAllowed(w, "DELETE ends a session, and needs the Mcp-Session-Id header")
-		} else if session := s.sessionOf(w, r, scope); session != nil {
+		} else if session := s.sessionOf(w, r, endpoint); session != nil {
 			s.endSession(session)
 			w.WriteHeader(http.StatusOK)
 		}
@@ -63,7 +64,7 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, scope Scope) {
 	}
 }
 
-func (s *Server) post(w http.ResponseWriter, r *http.Request, scope Scope) {
+func (s *Server) post(w http.ResponseWriter, r *http.Request, endpoint string) {
 	p := unpack(readBody(r))
 	it, hasSession := &p.items[0], first(r.Header, mcpwire.HeaderSession) != ""
 	if !p.batched && it.refusal.Error != nil {
@@ -72,7 +73,7 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, scope Scope) {
 	}
 	if !hasSession && r.URL.RawQuery != "" {
 		if id := r.URL.Query().Get(sessionParameter); id != "" {
-			s.postToOldStream(w, id, p, scope)
+			s.postToOldStream(w, id, p, endpoint)
 			return
 		}
 	}
@@ -83,15 +84,15 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, scope Scope) {
 	switch revision := revisionOf(r.Header); {
 	case it.modern():
 	case !p.batched && it.Method == "initialize" && it.IsRequest():
-		x.session = s.newSession(newSessionID(), Client{Scope: scope}, true)
+		x.session = s.newSession(newSessionID(), Client{Endpoint: endpoint}, true)
 		s.addSession(x.session)
 		w.Header().Set(mcpwire.HeaderSession, x.session.id)
 	case hasSession || !revision.Modern():
-		if x.session = s.sessionOf(w, r, scope); x.session == nil {
+		if x.session = s.sessionOf(w, r, endpoint); x.session == nil {
 			return
 		}
 	}
-	if s.admit(x, &p, scope, r.Header); len(p.items) == 0 {
+	if s.admit(x, &p, endpoint, r.Header); len(p.items) == 0 {
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
@@ -101,20 +102,20 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, scope Scope) {
 }
 
 // sessionOf returns the session that r names, or refuses r.
-func (s *Server) sessionOf(w http.ResponseWriter, r *http.Request, scope Scope) *Session {
+func (s *Server) sessionOf(w http.ResponseWriter, r *http.Request, endpoint string) *Session {
 	id, revision := first(r.Header, mcpwire.HeaderSession), revisionOf(r.Header)
 	if id == "" {
-		refuse(w, http.StatusBadRequest, Errorf(mcpwire.CodeInvalidRequest,
+		Refuse(w, http.StatusBadRequest, Errorf(mcpwire.CodeInvalidRequest,
 			"the Mcp-Session-Id header is missing: send initialize first, or speak revision %s", mcpwire.Latest))
 		return nil
 	}
 	session := s.Session(id)
-	if session == nil || !session.stored || session.Client().Scope != scope {
+	if session == nil || !session.stored || session.Client().Endpoint != endpoint {
 		refuseSession(w)
 		return nil
 	}
 	if revision != "" && !revision.Known() {
-		refuse(w, http.StatusBadRequest, unsupported(revision))
+		Refuse(w, http.StatusBadRequest, unsupported(revision))
 		return nil
 	}
 	session.touch()
@@ -122,7 +123,7 @@ func (s *Server) sessionOf(w http.ResponseWriter, r *http.Request, scope Scope) 
 }
 
 // get opens a stream that stays open, or says 405.
-func (s *Server) get(w http.ResponseWriter, r *http.Request, scope Scope) {
+func (s *Server) get(w http.ResponseWriter, r *http.Request, endpoint string) {
 	hasSession := first(r.Header, mcpwire.HeaderSession) != ""
 	switch {
 	case !strings.Contains(strings.Join(r.Header["Accept"], ","), "text/event-stream"):
@@ -132,9 +133,9 @@ func (s *Server) get(w http.ResponseWriter, r *http.Request, scope Scope) {
 	case !hasSession && revisionOf(r.Header) > mcpwire.Rev20241105:
 		notAllowed(w, "the GET stream belongs to a session, and needs the Mcp-Session-Id header")
 	case !hasSession:
-		s.openOldStream(w, r, scope)
+		s.openOldStream(w, r, endpoint)
 	default:
-		if session := s.sessionOf(w, r, scope); session != nil {
+		if session := s.sessionOf(w, r, endpoint); session != nil {
 			defer session.touch()
 			s.openStream(w, r, session)
 		}
@@ -173,23 +174,24 @@ func (s *Server) resume(x *exchange) {
 	if it := &p.items[0]; x.mark == "" {
 		it.refusal = Errorf(mcpwire.CodeInternalError, "the answer to this request is no longer here: send the request again")
 	} else {
-		s.enter(x, it, x.session.Client().Scope)
+		s.enter(x, it, x.session.Client().Endpoint)
 	}
 	x.upgrade()
 	s.run(x, p)
 }
 
-func refuse(w http.ResponseWriter, status int, resp Response) {
+// Refuse answers an HTTP request whose message was not read.
+func Refuse(w http.ResponseWriter, status int, resp Response) {
 	_ = writeJSON(w, status, resp.frame(nil, false, ""))
 }
 
 // refuseSession gives no id, because some clients take a 404 that answers their
 // request for an ordinary error, and go on using the session.
 func refuseSession(w http.ResponseWriter) {
-	refuse(w, http.StatusNotFound, Errorf(mcpwire.CodeInvalidRequest, "the session is unknown or has ended: send initialize again"))
+	Refuse(w, http.StatusNotFound, Errorf(mcpwire.CodeInvalidRequest, "the session is unknown or has ended: send initialize again"))
 }
 
 func notAllowed(w http.ResponseWriter, why string) {
 	w.Header().Set("Allow", "GET, POST, DELETE")
-	refuse(w, http.StatusMethodNotAllowed, Errorf(mcpwire.CodeInvalidRequest, "%s", why))
+	Refuse(w, http.StatusMethodNotAllowed, Errorf(mcpwire.CodeInvalidRequest, "%s", why))
 }

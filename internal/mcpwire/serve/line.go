@@ -36,8 +36,8 @@ type line struct {
 	closed bool
 }
 
-func (s *Server) openLine(ctx context.Context, scope Scope, out sink) *line {
-	l := &line{server: s, out: out, session: s.newSession(newSessionID(), Client{Scope: scope, Revision: mcpwire.Rev20241105}, false)}
+func (s *Server) openLine(ctx context.Context, endpoint string, out sink) *line {
+	l := &line{server: s, out: out, session: s.newSession(newSessionID(), Client{Endpoint: endpoint, Revision: mcpwire.Rev20241105}, false)}
 	l.ctx, l.hangUp = context.WithCancel(ctx)
 	l.session.line = l
 	s.addSession(l.session)
@@ -76,7 +76,7 @@ func (l *line) close() {
 
 func (l *line) receive(p parcel) {
 	x := &exchange{server: l.server, ctx: l.ctx, session: l.session, line: l.write}
-	l.server.admit(x, &p, l.session.Client().Scope, nil)
+	l.server.admit(x, &p, l.session.Client().Endpoint, nil)
 	l.admitting.Lock()
 	defer l.admitting.Unlock()
 	if len(p.items) > 0 && l.ctx.Err() == nil {
@@ -88,7 +88,7 @@ func (l *line) receive(p parcel) {
 // returns when r ends or fails.
 func (s *Server) ServeStdio(ctx context.Context, r io.Reader, w io.Writer) error {
 	buffered := bufio.NewWriter(w)
-	l := s.openLine(ctx, Scope{}, func(b batch) error {
+	l := s.openLine(ctx, "", func(b batch) error {
 		for _, f := range b.frames {
 			if err := f.writeLine(buffered, "", "\n"); err != nil {
 				return err
@@ -126,13 +126,13 @@ func (l *line) drain() {
 
 // openOldStream serves the GET with which an HTTP+SSE client begins. The address
 // that it announces is the client's own, so a token in it stays there.
-func (s *Server) openOldStream(w http.ResponseWriter, r *http.Request, scope Scope) {
+func (s *Server) openOldStream(w http.ResponseWriter, r *http.Request, endpoint string) {
 	address, err := url.ParseRequestURI(r.RequestURI)
 	if err != nil {
-		refuse(w, http.StatusBadRequest, Errorf(mcpwire.CodeInvalidRequest, "the request has no usable path"))
+		Refuse(w, http.StatusBadRequest, Errorf(mcpwire.CodeInvalidRequest, "the request has no usable path"))
 		return
 	}
-	l := s.openLine(r.Context(), scope, beginEvents(w))
+	l := s.openLine(r.Context(), endpoint, beginEvents(w))
 	defer l.close()
 	query := address.Query()
 	query.Set(sessionParameter, l.session.id)
@@ -140,9 +140,9 @@ func (s *Server) openOldStream(w http.ResponseWriter, r *http.Request, scope Sco
 	l.stand()
 }
 
-func (s *Server) postToOldStream(w http.ResponseWriter, id string, p parcel, scope Scope) {
+func (s *Server) postToOldStream(w http.ResponseWriter, id string, p parcel, endpoint string) {
 	session := s.Session(id)
-	if session == nil || session.line == nil || session.Client().Scope != scope {
+	if session == nil || session.line == nil || session.Client().Endpoint != endpoint {
 		refuseSession(w)
 		return
 	}

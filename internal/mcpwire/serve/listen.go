@@ -53,6 +53,10 @@ func (l *Listener) Client() *Client {
 	return l.request.Client
 }
 
+// Connected reports whether the client is there to hear. What a session misses
+// while it is not is kept, within bounds.
+func (l *Listener) Connected() bool { return l.session == nil || !l.session.stand().broken() }
+
 // Notify sends a notification if the client asked for its kind. It never blocks.
 func (l *Listener) Notify(method string, params mcpwire.Object) {
 	if !l.wants(method, params) {

@@ -100,7 +100,7 @@ func (it *item) modern() bool { return it.request.Meta.Get(mcpwire.MetaRevision)
 
 // admit takes in p's notifications and responses, and registers its requests so
 // that a cancellation which follows finds them. It leaves in p what needs an answer.
-func (s *Server) admit(x *exchange, p *parcel, scope Scope, header http.Header) {
+func (s *Server) admit(x *exchange, p *parcel, endpoint string, header http.Header) {
 	open := p.items[:0]
 	for _, it := range p.items {
 		if it.refusal.Error == nil && !it.IsRequest() {
@@ -113,17 +113,17 @@ func (s *Server) admit(x *exchange, p *parcel, scope Scope, header http.Header) 
 	for i := range open {
 		if it := &open[i]; it.refusal.Error == nil {
 			it.request.Header = header
-			s.enter(x, it, scope)
+			s.enter(x, it, endpoint)
 		}
 	}
 }
 
 // enter finds out who sent a request, and gives it its context.
-func (s *Server) enter(x *exchange, it *item, scope Scope) {
+func (s *Server) enter(x *exchange, it *item, endpoint string) {
 	req := &it.request
 	req.exchange, it.ctx = x, x.ctx
 	if x.session == nil || it.modern() {
-		if req.Client, it.refusal = modernClient(req, scope); it.refusal.Error != nil {
+		if req.Client, it.refusal = modernClient(req, endpoint); it.refusal.Error != nil {
 			it.refusal.status = http.StatusBadRequest
 			return
 		}

@@ -18,18 +18,11 @@ var logLevels = []string{"debug", "info", "notice", "warning", "error", "critica
 // ErrUnreachable reports that there is no stream on which to ask a client.
 var ErrUnreachable = errors.New("the client has no stream on which it can be asked")
 
-// A Scope is where and as whom a client connected. A session is good only in the
-// scope that opened it.
-type Scope struct {
-	Endpoint string `json:"endpoint,omitempty"`
-	// Token names the credential, and is not the credential.
-	Token string `json:"token,omitempty"`
-}
-
 // A Client is who sent a request, as its handshake or the request itself says. It
 // is never changed.
 type Client struct {
-	Scope        Scope            `json:"scope"`
+	// Endpoint is as given to Server.Serve.
+	Endpoint     string           `json:"endpoint,omitempty"`
 	Name         string           `json:"name,omitempty"`
 	Info         jsontext.Value   `json:"info,omitzero"`
 	Revision     mcpwire.Revision `json:"revision"`
@@ -115,9 +108,10 @@ func (r *Request) Mark(mark string) { r.exchange.setMark(mark) }
 // was written. It turns false again if the client resumes the stream.
 func (r *Request) Broken() bool { return r.exchange.broken() }
 
-// Ask is Request.Ask for a question that belongs to no request.
+// Ask is Request.Ask for a question that belongs to no request. It waits for the
+// client to open its standing stream.
 func (s *Session) Ask(ctx context.Context, method string, params mcpwire.Object) (mcpwire.Message, error) {
-	return s.ask(ctx, method, params, s.sendStanding)
+	return s.ask(ctx, method, params, s.stand().push)
 }
 
 func (s *Session) sendStanding(f frame) bool {

@@ -184,7 +184,12 @@ func (s *stream) pump(r *reader, out sink, stop <-chan struct{}) {
 func (s *stream) broken() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return !s.complete && (s.reader == nil || s.reader.ctx.Err() != nil)
+	if s.complete || s.reader == nil {
+		return !s.complete
+	}
+	// A client may hang up the moment it has the last frame, before the writer knows.
+	writingLast := s.closed && s.reader.next == s.first+len(s.frames)
+	return !writingLast && s.reader.ctx.Err() != nil
 }
 
 // exhausted reports whether the stream has ended before the frame numbered next.
