@@ -200,9 +200,9 @@ func TestAnImportRunsNothingAndCanBeCarriedOn(t *testing.T) {
 }
 
 func TestAnExportWithAnEventLeftOutNeverCrashesTheImport(t *testing.T) {
-	w := newWorld(t, useThenQuote("shop__pack"))
+	w := newWorld(t, scripted.Steps(scripted.Use("shop__pack", `{}`), scripted.Say("Done")))
 	w.tool("pack", "", answers("packed"))
-	id := w.start().ask(ledger.ConversationCreated{Model: "c/qwen3"}, "Pack")
+	id := w.start().ask(plain, "Pack")
 	w.answer(id)
 	refused := 0
 	for n := range w.export(id) {
