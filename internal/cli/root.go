@@ -18,6 +18,7 @@ func commands(a *app) []group {
 	return []group{
 		{"Conversations", []*cobra.Command{
 			askCommand(a),
+			chatCommand(a),
 			attachCommand(a),
 			stopCommand(a),
 			retryCommand(a),

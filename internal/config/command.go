@@ -26,7 +26,7 @@ const maxProgramPath = 4096
 // command line, or both. The longest start of it that names a file is the program.
 // It reports false if a quote is left open.
 func splitCommand(line, cwd string) ([]string, bool) {
-	line = expandHome(line)
+	line = ExpandHome(line)
 	for end := len(line); end > 0; end = strings.LastIndexByte(line[:min(end, maxProgramPath)], ' ') {
 		if program := line[:end]; strings.Contains(program, " ") && isProgram(absolute(program, cwd)) {
 			args, ok := splitWords(line[end:])
@@ -66,7 +66,7 @@ func splitWords(line string) (words []string, closed bool) {
 		case quote != 0 || !unicode.IsSpace(c):
 			word, started = append(word, c), true
 		case started:
-			words = append(words, expandHome(string(word)))
+			words = append(words, ExpandHome(string(word)))
 			word, started = nil, false
 		}
 	}

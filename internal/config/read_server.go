@@ -141,7 +141,7 @@ func (r *reader) launch(s *Server, o map[string]jsonc.Node) {
 	if args := o["args"]; args.Kind() == '"' && strings.Contains(args.Text(), " ") {
 		r.expected(args, `a list, as in ["-y", "package"]`)
 	}
-	s.Command, s.Args = expandHome(words[0]), slices.Concat(words[1:], each(o["args"], r.text))
+	s.Command, s.Args = ExpandHome(words[0]), slices.Concat(words[1:], each(o["args"], r.text))
 }
 
 func (r *reader) commandWords(n jsonc.Node, cwd string) []string {

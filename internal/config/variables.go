@@ -91,7 +91,7 @@ func workspace(path string) string {
 
 // file reads a path and makes it absolute.
 func (r *reader) file(n jsonc.Node) string {
-	path := expandHome(r.pathText(n))
+	path := ExpandHome(r.pathText(n))
 	if path == "" {
 		return ""
 	}
@@ -114,7 +114,8 @@ func absolute(path, folder string) string {
 	return filepath.Join(folder, path)
 }
 
-func expandHome(path string) string {
+// ExpandHome puts the home folder in the place of a ~ that starts a path.
+func ExpandHome(path string) string {
 	if rest, ok := strings.CutPrefix(path, "~"); ok && (rest == "" || os.IsPathSeparator(rest[0])) {
 		if home, err := os.UserHomeDir(); err == nil {
 			return home + rest

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"waybill/internal/cli/chat"
+	"waybill/internal/cli/client"
+	"waybill/internal/cli/show"
+	"waybill/internal/config"
+	"waybill/internal/contract"
+	"waybill/internal/ledger"
+)
+
+func chatCommand(a *app) *cobra.Command {
+	var settings contract.NewConversation
+	cmd := &cobra.Command{
+		Use:   "chat [CONVERSATION]",
+		Short: "Chat in the terminal",
+		Long: `Chat in the terminal, in a new conversation or in the one with this id, or "last".
+Turns run in the daemon, so leaving stops nothing. Type /help for the keys.`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeConversations,
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.chat(cmd, settings, args) },
+	}
+	cmd.Flags().StringVarP(&settings.Model, "model", "m", "", "`PROVIDER/NAME` of the model for new conversations")
+	cmd.Flags().StringVar(&settings.System, "system", "", "system `PROMPT` of new conversations")
+	cmd.Flags().StringSliceVar(&settings.Servers, "servers", nil, "the only server `NAMES` that new conversations may use")
+	_ = cmd.RegisterFlagCompletionFunc("servers", a.completeServers)
+	return cmd
+}
+
+func (a *app) chat(cmd *cobra.Command, settings contract.NewConversation, args []string) (err error) {
+	if !a.out.Terminal || !term.IsTerminal(int(os.Stdin.Fd())) {
+		return usagef("chat needs a terminal; in a script, use `waybill ask`")
+	}
+	ctx, options := cmd.Context(), chat.Options{New: settings, Attach: readAttachment}
+	if options.Client, err = a.connectForTurn(ctx, settings.Model); err != nil {
+		return err
+	}
+	if len(args) > 0 {
+		if options.Conversation, err = conversationID(ctx, options.Client, args); err != nil {
+			return err
+		}
+		if _, err := client.Do(ctx, options.Client, contract.ReadConversation.At(options.Conversation), contract.PageQuery{Last: 1}); err != nil {
+			return err
+		}
+	}
+	parting, err := chat.Run(ctx, options)
+	a.sayParting(parting)
+	return err
+}
+
+func readAttachment(path string) (ledger.Attachment, error) {
+	path, err := filepath.Abs(config.ExpandHome(path))
+	if err != nil {
+		return ledger.Attachment{}, err
+	}
+	message, err := compose(nil, []string{path})
+	if err != nil {
+		return ledger.Attachment{}, err
+	}
+	return message.Attachments[0], nil
+}
+
+func (a *app) sayParting(p chat.Parting) {
+	if p.Unsent != "" {
+		a.out.Println(show.Yellow.Of("This may not have been sent:"), "\n", p.Unsent)
+	}
+	switch c := p.Conversation; {
+	case c.Status == ledger.StatusWaiting:
+		a.out.Println("Detached. The turn waits for you: waybill chat ", c.ID)
+	case c.Active:
+		a.out.Println("Detached. The turn goes on: waybill chat ", c.ID)
+	case c.ID != "":
+		a.out.Println("To come back: waybill chat ", c.ID)
+	}
+}

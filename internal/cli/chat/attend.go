@@ -1,0 +1,165 @@
+package chat
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/cli/form"
+	"waybill/internal/cli/show"
+	"waybill/internal/contract"
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+)
+
+const elicitation = "elicitation/create"
+
+// attend keeps the prompt on the first call that waits for a person, and closes it
+// once that is settled, here or anywhere else.
+func (c *chat) attend() {
+	call, id := c.room.waiting()
+	if id == "" {
+		c.prompt = nil
+		return
+	}
+	if c.prompt != nil && c.prompt.id == id {
+		return
+	}
+	c.prompt = &prompt{id: id, appeared: time.Now(), focused: c.composer.Value() == ""}
+	c.transcript.follow()
+	if call.State == ledger.AwaitingApproval {
+		c.askApproval(c.prompt, call)
+	} else {
+		(&interview{chat: c, prompt: c.prompt, call: call.Call, Question: call.Questions[0]}).begin()
+	}
+}
+
+// waiting returns the first call that waits for a person, and a name for the wait.
+func (r *room) waiting() (call contract.CallDetail, id string) {
+	if r == nil {
+		return call, ""
+	}
+	for _, call := range r.Calls {
+		switch {
+		case call.State == ledger.AwaitingApproval:
+			id = call.ID
+		case len(call.Questions) > 0 && !call.State.Ended():
+			id = call.ID + " " + call.Questions[0].Key
+		default:
+			continue
+		}
+		if !r.settled[id] {
+			return call, id
+		}
+	}
+	return call, ""
+}
+
+// settle sends the answer to a prompt, which comes back if the daemon still waits.
+func settle[In, Out any](c *chat, p *prompt, route contract.Route[In, Out], in In, then func(Out)) {
+	r := c.room
+	r.settled[p.id] = true
+	ask(c, route, in, func(out Out, err error) {
+		if err == nil {
+			then(out)
+		}
+		c.refresh(r, func() { delete(r.settled, p.id) })
+	})
+}
+
+func (c *chat) askApproval(p *prompt, call contract.CallDetail) {
+	decide := func(allow, always bool, reason string) {
+		decision := contract.Decision{Allow: &allow, Always: always, Reason: reason}
+		settle(c, p, contract.DecideCall.At(call.ID), decision, func(d contract.Decided) {
+			if !d.Counted {
+				c.remark = "That call had been settled elsewhere: " + show.Verdict(d.Call)
+			}
+		})
+	}
+	p.back = nil
+	p.choose("Run "+show.Tool(call.Call)+"?", show.Line(string(call.Arguments), max(c.width-4, 1)),
+		choice{"Allow once", func() { decide(true, false, "") }},
+		choice{"Always allow", func() { decide(true, true, "") }},
+		choice{"Deny", func() {
+			p.back = func() { c.askApproval(p, call) }
+			p.read("Deny "+show.Tool(call.Call), "Tell the model why, or just press Enter.", func(reason string) { decide(false, false, reason) })
+		}})
+}
+
+// An interview takes the user through a server's question, one field at a time.
+type interview struct {
+	contract.Question
+	chat    *chat
+	prompt  *prompt
+	call    ledger.Call
+	fields  []form.Field
+	content mcpwire.Object
+}
+
+func (i *interview) begin() {
+	params := mcpwire.Members(i.Params)
+	i.fields, i.content, i.prompt.back = form.Fields(params), nil, nil
+	heading, accept := show.Tool(i.call)+" asks the question above.", choice{"Accept", func() { i.answer(form.Accepted(nil)) }}
+	switch {
+	case i.Method != elicitation:
+		heading, accept.label = show.Tool(i.call)+" wants to put the request above to your model.", "Allow"
+	case params.Text("mode") == "url":
+		heading, accept.label = show.Tool(i.call)+" wants you to open the address above.", "I will open it"
+	case len(i.fields) > 0:
+		accept = choice{"Answer", func() { i.prompt.back = i.begin; i.ask(0) }}
+	}
+	i.prompt.choose(heading, "", accept, choice{"Decline", func() { i.answer(form.Declined) }})
+}
+
+func (i *interview) ask(n int) {
+	if n == len(i.fields) {
+		i.prompt.choose("Send this to "+i.call.Server+"?", show.Indented(i.content.JSON(), ""),
+			choice{"Send", func() { i.answer(form.Accepted(i.content.JSON())) }}, choice{"Start again", i.begin})
+		return
+	}
+	f := i.fields[n]
+	enter := func(text string) {
+		value, err := f.Parse(text)
+		if err != nil {
+			i.chat.remark = f.Label() + ": " + err.Error()
+			return
+		}
+		if value != nil {
+			i.content = i.content.With(f.Name, value)
+		}
+		i.ask(n + 1)
+	}
+	heading := fmt.Sprintf("%s (%d of %d)", f.Label(), n+1, len(i.fields))
+	if choices := choicesFor(f, enter); choices != nil {
+		i.prompt.choose(heading, f.Schema.Text("description"), choices...)
+	} else {
+		i.prompt.read(heading, f.Hint(), enter)
+	}
+}
+
+// choicesFor returns nil for a field whose answer has to be typed.
+func choicesFor(f form.Field, enter func(string)) (choices []choice) {
+	values := f.Choices()
+	if f.Schema.Text("type") == "boolean" {
+		values = []string{"yes", "no"}
+	}
+	if values == nil || f.Schema.Text("type") == "array" {
+		return nil
+	}
+	if fallback := f.Schema.Get("default"); fallback != nil {
+		choices = append(choices, choice{"Default: " + strings.Trim(string(fallback), `"`), func() { enter("") }})
+	} else if !f.Required {
+		choices = append(choices, choice{"Skip", func() { enter("") }})
+	}
+	for _, value := range values {
+		choices = append(choices, choice{cmp.Or(value, `""`), func() { enter(value) }})
+	}
+	return choices
+}
+
+func (i *interview) answer(result jsontext.Value) {
+	settle(i.chat, i.prompt, contract.GiveInput.At(i.call.ID), contract.Input{Key: i.Key, Result: result}, func(contract.None) {})
+}

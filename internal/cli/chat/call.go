@@ -1,0 +1,119 @@
+package chat
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"waybill/internal/cli/markdown"
+	"waybill/internal/cli/show"
+	"waybill/internal/contract"
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+)
+
+// foldedResult is how many lines of a result are shown.
+const foldedResult = 3
+
+func spinner() string {
+	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+	return string(frames[time.Now().UnixMilli()/beat.Milliseconds()%int64(len(frames))])
+}
+
+func clock(since time.Time) string { return max(time.Since(since), 0).Truncate(time.Second).String() }
+
+// call sets a call as a headline, with what came of it underneath.
+func (s *setter) call(call contract.CallDetail) []string {
+	set := func() []string {
+		bar := markdown.Paint(show.Dim, "  │ ")
+		return append([]string{s.headline(call)}, markdown.Hang(bar, bar, s.callBody(call, s.width-4))...)
+	}
+	if !call.State.Ended() {
+		return set()
+	}
+	return s.once(call.ID+string(call.State), set) // A late answer changes the state.
+}
+
+func (s *setter) headline(call contract.CallDetail) string {
+	mark, state := "✗", strings.ReplaceAll(show.Verdict(call.Call), "_", " ")
+	switch {
+	case call.State == ledger.Answered && !call.IsError:
+		mark, state = "✓", show.Took(call.Call)
+	case call.State == ledger.Sent:
+		mark, state = spinner(), state+" "+clock(call.SentAt)
+	case call.State == ledger.Queued:
+		mark = spinner()
+	case !call.State.Ended(), call.State == ledger.Unknown:
+		mark = "?"
+	}
+	style := show.StateStyle(call.Call)
+	head, tail := "  "+markdown.Paint(style, mark)+" "+show.Tool(call.Call)+" ", markdown.Paint(style, state)
+	if room := s.width - ansi.StringWidth(head+tail) - 1; room > 8 && len(call.Arguments) > len("{}") && !s.unfolds(call) {
+		head += text(show.Dim, string(call.Arguments), room) + " "
+	}
+	return head + tail
+}
+
+// unfolds reports whether all the arguments are shown, as they must be before an approval.
+func (s *setter) unfolds(call contract.CallDetail) bool {
+	return s.details || call.State == ledger.AwaitingApproval
+}
+
+func (s *setter) callBody(call contract.CallDetail, width int) (lines []string) {
+	whole := "waybill calls show " + call.ID
+	if s.unfolds(call) && call.Arguments == nil {
+		lines = markdown.Wrap("The arguments are over 64 KiB. Read them with: "+whole, show.Yellow, width)
+	} else if s.unfolds(call) {
+		lines = markdown.Code(show.Indented(call.Arguments, ""), "json", width)
+	}
+	switch {
+	case call.Fault != nil:
+		lines = append(lines, faultLines(call.Fault, show.StateStyle(call.Call), width)...)
+	case len(call.Questions) > 0 && !call.State.Ended():
+		lines = append(lines, questionLines(call.Questions[0], width)...)
+	case call.State == ledger.Sent && call.Progress != nil:
+		lines = append(lines, progressBar(call.Progress)+text(show.Dim, show.Progress(call.Progress), width))
+	case call.State == ledger.Answered && call.Result == nil:
+		lines = append(lines, markdown.Wrap("The result is over 64 KiB: "+whole, show.Dim, width)...)
+	case call.State == ledger.Answered:
+		lines = append(lines, s.result(call, width)...)
+	}
+	if s.details {
+		lines = append(lines, text(show.Dim, whole, width))
+	}
+	return lines
+}
+
+func (s *setter) result(call contract.CallDetail, width int) []string {
+	result := strings.TrimSpace(show.Result(call))
+	if result == "" {
+		return nil
+	}
+	if s.details {
+		return markdown.Wrap(result, show.Plain, width)
+	}
+	return fold(markdown.Wrap(result, show.Dim, width), foldedResult, detailsHint)
+}
+
+func questionLines(q contract.Question, width int) []string {
+	params := mcpwire.Members(q.Params)
+	if q.Method != elicitation {
+		return markdown.Code(show.Indented(q.Params, ""), "json", width)
+	}
+	lines := markdown.Wrap(params.Text("message"), show.Plain, width)
+	if params.Text("mode") == "url" {
+		lines = slices.Concat(lines, markdown.Code(params.Text("url"), "", width))
+	}
+	return lines
+}
+
+func progressBar(p *ledger.CallProgressed) string {
+	const cells = 16
+	if p.Total <= 0 {
+		return ""
+	}
+	done := int(cells * max(min(p.Progress/p.Total, 1), 0))
+	return markdown.Paint(show.Cyan, strings.Repeat("━", done)) + markdown.Paint(show.Dim, strings.Repeat("─", cells-done)) + " "
+}
