@@ -23,6 +23,8 @@ type Endpoint struct {
 	// HTTP makes the requests; nil means the default transport. Its policy on
 	// redirects is not used.
 	HTTP *http.Client
+	// Bearer, if set, gives the token for each request, or "" for none.
+	Bearer func(context.Context) string
 
 	// Redact strikes the server's secrets out of faults.
 	Redact func(string) string

@@ -52,6 +52,11 @@ func (l *link) header() http.Header {
 // do makes a request to *at, and follows redirects within its origin with the same
 // method and body. It leaves the final address in *at. The error is a *Failure.
 func (l *link) do(ctx context.Context, method string, at *atomic.Pointer[url.URL], h http.Header, body []byte) (*http.Response, error) {
+	if l.endpoint.Bearer != nil {
+		if token := l.endpoint.Bearer(ctx); token != "" {
+			h.Set("Authorization", "Bearer "+token)
+		}
+	}
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GetConn: func(string) { connected.Store(false) },

@@ -69,6 +69,9 @@ func newTransport(cfg *config.Server) (*http.Transport, error) {
 	return t, nil
 }
 
+// Endpoint says how to reach the server with the token of its login, if it has one.
+func (s *Server) Endpoint() (mcpwire.Endpoint, error) { return s.endpoint(s.Config()) }
+
 func (s *Server) endpoint(cfg *config.Server) (mcpwire.Endpoint, error) {
 	e, err := Endpoint(cfg)
 	if err != nil || cfg.URL == "" {
@@ -76,6 +79,10 @@ func (s *Server) endpoint(cfg *config.Server) (mcpwire.Endpoint, error) {
 	}
 	if s.kind == adHoc {
 		keepPublic(e.HTTP.Transport.(*http.Transport))
+	}
+	if account := s.account.Load(); account != nil && account.IsFor(cfg) {
+		e.Bearer = account.Bearer
+		e.Redact = func(text string) string { return account.Redact(cfg.Redact(text)) }
 	}
 	return e, nil
 }

@@ -17,6 +17,7 @@ import (
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
 	"waybill/internal/mcpwire"
+	"waybill/internal/upstream/oauth"
 )
 
 // The codes of the faults that a pool adds to those of package mcpwire.
@@ -98,11 +99,11 @@ func (p *Pool) current() *roster {
 func (p *Pool) reconcile(old *roster, cfg *config.Config) *roster {
 	r := &roster{config: cfg, byName: map[string]*Server{}}
 	for _, entry := range cfg.Servers {
-		s := old.byName[entry.Name]
+		s, account := old.byName[entry.Name], func() *oauth.Account { return p.newAccount(entry) }
 		if s == nil || s.name != entry.Name {
-			s = p.newServer(entry, shared)
+			s = p.newServer(entry, account(), shared)
 		}
-		if s.reconfigure(entry); p.eager {
+		if s.reconfigure(entry, account); p.eager {
 			s.start()
 		}
 		r.servers, r.byName[entry.Name] = append(r.servers, s), s
@@ -120,9 +121,9 @@ func (p *Pool) reconcile(old *roster, cfg *config.Config) *roster {
 	for s := range p.others {
 		switch now := r.byName[s.name]; {
 		case s.kind == private && now != nil:
-			s.reconfigure(now.Config())
+			s.reconfigure(now.Config(), now.account.Load)
 		case s.kind != adHoc:
-			s.reconfigure(&config.Server{Name: s.name, Fault: unknown(s.name)})
+			s.reconfigure(&config.Server{Name: s.name, Fault: unknown(s.name)}, func() *oauth.Account { return nil })
 			if s.kind == shared {
 				p.workers.Go(s.closeWhenIdle)
 			}
@@ -151,7 +152,7 @@ func (p *Pool) Private(name string, capabilities jsontext.Value, ask mcpwire.Ask
 	if err != nil {
 		return nil, err
 	}
-	s := p.newServer(common.Config(), private)
+	s := p.newServer(common.Config(), common.account.Load(), private)
 	s.capabilities, s.ask = capabilities, ask
 	return s, p.adopt(s)
 }
@@ -162,12 +163,12 @@ func (p *Pool) AdHoc(name, address, bearer string) (*Server, error) {
 	if err := checkPublicURL(address); err != nil {
 		return nil, err
 	}
-	entry := &config.Server{Name: name, URL: address, OAuth: config.OAuth{Disabled: true}}
+	entry := &config.Server{Name: name, URL: address}
 	if bearer != "" {
 		entry.Headers = map[string]string{"Authorization": "Bearer " + bearer}
 	}
 	defaults := config.Static(config.Config{Servers: []*config.Server{entry}, Timeouts: p.source.Current().Timeouts})
-	s := p.newServer(defaults.Current().Servers[0], adHoc)
+	s := p.newServer(defaults.Current().Servers[0], nil, adHoc)
 	return s, p.adopt(s)
 }
 

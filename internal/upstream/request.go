@@ -8,7 +8,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waybill/internal/fault"
 	"waybill/internal/mcpwire"
+	"waybill/internal/upstream/oauth"
 )
 
 type (
@@ -33,12 +35,19 @@ func CallParams(tool string, arguments jsontext.Value) mcpwire.Object {
 	return mcpwire.Object{mcpwire.Field("name", mcpwire.Quote(tool)), mcpwire.Field("arguments", arguments)}
 }
 
-// Request starts the server if need be, waits for any login, and sends r as
-// mcpwire.Client.Request does. A request with a Sending hook is sent at most once,
-// and Error.Resend tells its caller when to call again. Others are re-sent here.
+// Request starts the server if need be, and sends r as mcpwire.Client.Request does.
+// A tools/call that needs a login waits for it; other requests fail. A request with a
+// Sending hook is sent at most once, and Error.Resend tells its caller when to call
+// again. Others are re-sent here.
 func (s *Server) Request(ctx context.Context, r Request) (Reply, error) {
+	call := r.Method == "tools/call"
 	for resends := 0; ; resends++ {
-		conn, err := s.ready(ctx)
+		if call && s.account.Load() != nil {
+			if err := s.awaitLogin(ctx, r.Params.Text("name")); err != nil {
+				return Reply{}, err
+			}
+		}
+		conn, err := s.ready(ctx, call)
 		if err != nil {
 			return Reply{}, err
 		}
@@ -63,9 +72,10 @@ func (s *Server) send(ctx context.Context, conn *connection, r Request) (Reply, 
 			r.ParamHeaders, r.NeedsTask = tool.paramHeaders, tool.needsTask
 		}
 	}
+	t := s.ticket(ctx)
 	reply, err := conn.Request(ctx, r)
-	if err != nil {
-		return Reply{}, s.failed(ctx, conn, err)
+	if _, err = t.judge(ctx, err); err != nil {
+		return Reply{}, s.failed(conn, &r, t, err)
 	}
 	if call && !conn.served.Load() {
 		conn.served.Store(true)
@@ -78,20 +88,24 @@ func (s *Server) send(ctx context.Context, conn *connection, r Request) (Reply, 
 }
 
 // failed draws what follows for the server from the failure of a request.
-func (s *Server) failed(_ context.Context, conn *connection, err error) error {
+func (s *Server) failed(conn *connection, r *Request, t ticket, err error) error {
 	e, ok := errors.AsType[*Error](err)
 	if !ok {
 		return err
 	}
-	if !e.MayHaveRun && e.Status == 0 && !conn.ailing.Load() && conn.Err() == nil {
+	switch e.Fault = s.attribute(e.Fault); {
+	case e.Fault.Code == oauth.FaultLoginRequired && r.Method == "tools/call":
+		e.Resend = true
+		s.hold(r.Params.Text("name"), hold{t, e.Fault})
+	case e.Fault.Party == fault.Network && !conn.ailing.Load() && conn.Err() == nil:
 		s.nudge() // it may be unreachable, which its status should show
 	}
-	e.Fault = s.attribute(e.Fault)
 	return e
 }
 
-// ready returns a connection, after at most one attempt to make one.
-func (s *Server) ready(ctx context.Context) (*connection, error) {
+// ready returns a connection, after at most one attempt to make one. If that needs
+// a login and the caller is patient, it waits for that too.
+func (s *Server) ready(ctx context.Context, patient bool) (*connection, error) {
 	if conn := s.conn.Load(); conn != nil && conn.Err() == nil {
 		return conn, nil
 	}
@@ -104,11 +118,10 @@ func (s *Server) ready(ctx context.Context) (*connection, error) {
 		if conn := s.conn.Load(); conn != nil && conn.Err() == nil {
 			return conn, nil
 		}
-		if s.attempts > before && s.state == Failed {
-			return nil, &Error{Fault: s.fault}
-		}
-		if s.state != NeedsLogin {
+		if s.attempts == before {
 			s.demand()
+		} else if s.state == Failed && (!patient || s.fault.Code != oauth.FaultLoginRequired) {
+			return nil, &Error{Fault: s.fault}
 		}
 		if err := s.await(ctx); err != nil {
 			return nil, err

@@ -169,7 +169,7 @@ func TestASubscriptionOutlivesARestart(t *testing.T) {
 		defer must(s.Subscribe(t.Context(), testserver.Resource))()
 		must(s.Subscribe(t.Context(), testserver.Resource))()
 		s.Restart()
-		s.resubscribe(t.Context(), must(s.ready(t.Context()))) // which waits for the supervisor's
+		s.resubscribe(t.Context(), must(s.ready(t.Context(), false))) // which waits for the supervisor's
 		call(t, s, "write", "")
 		equal(t, "update", receive(t, updates), `{"uri":"`+testserver.Resource+`"}`)
 	})

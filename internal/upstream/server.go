@@ -11,6 +11,7 @@ import (
 	"waybill/internal/config"
 	"waybill/internal/fault"
 	"waybill/internal/mcpwire"
+	"waybill/internal/upstream/oauth"
 )
 
 // A State is a server's health.
@@ -72,6 +73,8 @@ type Server struct {
 	config  atomic.Pointer[config.Server]
 	conn    atomic.Pointer[connection]
 	listing atomic.Pointer[Listing]
+	// account is shared by all instances of a server.
+	account atomic.Pointer[oauth.Account]
 	// notices counts the server's notices that its tools changed, and listed is how
 	// many of them the listing reflects.
 	notices, listed atomic.Uint64
@@ -91,15 +94,18 @@ type Server struct {
 	known       *knowledge // nil until it has been looked for in the ledger
 	announced   uint64     // the sum of the tools that watchers last heard of
 	watchers    map[*watcher]bool
+	holds       map[string]hold // by tool
 
 	subscriptions subscriptions
 }
 
-func (p *Pool) newServer(entry *config.Server, kind kind) *Server {
+func (p *Pool) newServer(entry *config.Server, account *oauth.Account, kind kind) *Server {
 	s := &Server{pool: p, name: entry.Name, kind: kind, state: Idle, wake: make(chan struct{}, 1), watchers: map[*watcher]bool{}}
 	s.ctx, s.stop = context.WithCancel(p.ctx)
 	s.subscriptions.byURI = map[string]*subscription{}
+	s.holds = map[string]hold{}
 	s.config.Store(entry)
+	s.account.Store(account)
 	return s
 }
 
@@ -134,6 +140,8 @@ func (s *Server) Status() Status {
 		status.State, status.Fault = Disabled, nil
 	} else if cfg.Fault != nil {
 		status.State, status.Fault = Failed, cfg.Fault
+	} else if f := s.loginFault(); f != nil {
+		status.State, status.Fault = NeedsLogin, f
 	}
 	return status
 }
@@ -165,12 +173,13 @@ func (s *Server) Restart() {
 
 // reconfigure puts a new entry in force. Only a change to the connection restarts
 // the server, and calls under way finish on the old one.
-func (s *Server) reconfigure(entry *config.Server) {
+func (s *Server) reconfigure(entry *config.Server, account func() *oauth.Account) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if old := s.config.Swap(entry); !old.SameConnection(entry) {
 		s.known, s.fault = nil, nil
 		s.listing.Store(nil)
+		s.account.Store(account())
 		s.replace(errReconfigured)
 	} else if s.known != nil && s.listing.Load() != nil {
 		s.relabel(s.listing.Load().Fault)
@@ -179,7 +188,7 @@ func (s *Server) reconfigure(entry *config.Server) {
 
 // replace has the supervisor start afresh. The lock is held.
 func (s *Server) replace(cause error) {
-	if s.interrupt != nil {
+	if clear(s.holds); s.interrupt != nil {
 		s.interrupt(cause)
 		s.conn.Store(nil)
 		s.become(Starting, nil)

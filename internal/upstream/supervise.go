@@ -106,7 +106,11 @@ func (s *Server) connect(ctx context.Context, cfg *config.Server, patience time.
 	s.mu.Unlock()
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if conn.Client, err = mcpwire.Connect(limited, endpoint, options); err != nil {
+	err = s.withToken(limited, func() (err error) {
+		conn.Client, err = mcpwire.Connect(limited, endpoint, options)
+		return err
+	})
+	if err != nil {
 		conn.hangUp()
 		return nil, err
 	}
@@ -153,7 +157,7 @@ func (s *Server) serve(ctx context.Context, conn *connection) error {
 		default:
 		}
 		notices := s.notices.Load()
-		definitions, err := listTools(ctx, conn.Client)
+		definitions, err := s.listTools(ctx, conn.Client)
 		if conn.Err() != nil {
 			return conn.Err()
 		}
@@ -185,12 +189,16 @@ func (s *Server) serve(ctx context.Context, conn *connection) error {
 	}
 }
 
-func listTools(ctx context.Context, client *mcpwire.Client) ([]jsontext.Value, error) {
+func (s *Server) listTools(ctx context.Context, client *mcpwire.Client) (definitions []jsontext.Value, err error) {
 	// Some servers that have tools declare no capability at all.
 	if info := client.Info(); !info.Offers("tools") && (info.Offers("prompts") || info.Offers("resources")) {
 		return nil, nil
 	}
-	return client.List(ctx, "tools/list")
+	err = s.withToken(ctx, func() (err error) {
+		definitions, err = client.List(ctx, "tools/list")
+		return err
+	})
+	return definitions, err
 }
 
 // dismiss closes a connection. Unless the server is being restarted or closed, the

@@ -63,7 +63,7 @@ type subscription struct {
 // after restarts, until every subscriber has called stop. A server's refusal is an
 // *mcpwire.Error.
 func (s *Server) Subscribe(ctx context.Context, uri string) (stop func(), err error) {
-	conn, err := s.ready(ctx)
+	conn, err := s.ready(ctx, false)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,176 @@
+// Package oauth logs in to remote MCP servers and keeps their tokens fresh. The
+// official SDK does discovery, registration and the code flow; this package adds
+// what a daemon needs around it: storage, one refresher, and a login that can wait.
+package oauth
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/oauth2"
+
+	"waybill/internal/config"
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+)
+
+// The codes of this package's faults.
+const (
+	FaultLoginRequired = "login-required"
+	FaultLoginFailed   = "login-failed"
+	FaultRefreshFailed = "refresh-failed"
+)
+
+const kindLogin = "login"
+
+// A grant is the outcome of a login, as the ledger keeps it. It never changes.
+type grant struct {
+	// For is the fingerprint of the URL and client that it was given for.
+	For string `json:"for"`
+	// Serial grows with every change, so that the newer of two grants is known.
+	Serial int64 `json:"serial"`
+
+	ClientID     string           `json:"clientId,omitempty"`
+	ClientSecret string           `json:"clientSecret,omitempty"`
+	TokenURL     string           `json:"tokenUrl,omitempty"`
+	AuthStyle    oauth2.AuthStyle `json:"authStyle,omitzero"`
+	Resource     string           `json:"resource,omitempty"`
+	// Scopes are those that were asked for.
+	Scopes []string `json:"scopes,omitempty"`
+
+	AccessToken  string `json:"accessToken,omitempty"`
+	RefreshToken string `json:"refreshToken,omitempty"`
+	// RefreshAt is shortly before the access token expires, or zero if nobody said when.
+	RefreshAt time.Time `json:"refreshAt,omitzero"`
+}
+
+// An Account is Waybill's standing with one server. It is safe for concurrent use.
+type Account struct {
+	server  string
+	url     string
+	options config.OAuth
+	values  ledger.Values
+	client  *http.Client
+	key     string
+
+	grant atomic.Pointer[grant]
+	// untried is how the token was got, until the server first accepts it.
+	untried atomic.Int32
+
+	// mu is held across a refresh, so that a rotating token is spent once.
+	mu        sync.Mutex
+	challenge *http.Response // the server's last refusal
+	offered   bool           // the server is known to offer OAuth
+	failedAt  time.Time      // of the last refresh that failed,
+	failure   *fault.Fault   // and why
+
+	logins logins
+}
+
+const (
+	accepted int32 = iota
+	fromRefresh
+	fromLogin
+)
+
+// NewAccount returns the account for a config entry. It asks authorization servers through client.
+func NewAccount(cfg *config.Server, values ledger.Values, client *http.Client) *Account {
+	return &Account{
+		server: cfg.Name, url: mcpwire.RedactURL(cfg.URL), options: cfg.OAuth,
+		values: values, client: client, key: keyOf(cfg),
+	}
+}
+
+func keyOf(cfg *config.Server) string {
+	sum := sha256.Sum256([]byte(cfg.URL + "\x00" + cfg.OAuth.ClientID))
+	return hex.EncodeToString(sum[:16])
+}
+
+// IsFor reports whether the account's tokens may go to the server of this entry.
+func (a *Account) IsFor(cfg *config.Server) bool { return a.key == keyOf(cfg) }
+
+func (a *Account) current(ctx context.Context) *grant {
+	if g := a.grant.Load(); g != nil {
+		return g
+	}
+	return a.reload(ctx)
+}
+
+// reload returns the newest grant, which another process may have stored.
+func (a *Account) reload(ctx context.Context) *grant {
+	stored := new(grant)
+	text, _ := a.values.Value(context.WithoutCancel(ctx), kindLogin, a.server) // a refusal prompts another look
+	if json.Unmarshal(text, stored) != nil || stored.For != a.key {
+		stored = &grant{For: a.key}
+	}
+	for {
+		held := a.grant.Load()
+		if held != nil && held.Serial >= stored.Serial {
+			return held
+		}
+		if a.grant.CompareAndSwap(held, stored) {
+			return stored
+		}
+	}
+}
+
+// store puts g on disk and then in use. It is used even if it cannot be stored, since
+// the token that it replaces may be spent. The lock is held.
+func (a *Account) store(ctx context.Context, g grant) error {
+	g.For, g.Serial = a.key, max(time.Now().UnixMicro(), a.current(ctx).Serial+1)
+	text, err := json.Marshal(g, ledger.Lenient)
+	if err == nil {
+		err = a.values.SetValue(context.WithoutCancel(ctx), kindLogin, a.server, text)
+	}
+	a.grant.Store(&g)
+	return err
+}
+
+func (g grant) with(token *oauth2.Token) grant {
+	if g.AccessToken, g.RefreshAt = token.AccessToken, token.Expiry; !token.Expiry.IsZero() {
+		g.RefreshAt = token.Expiry.Add(-min(time.Minute, time.Until(token.Expiry)/4))
+	}
+	if token.RefreshToken != "" {
+		g.RefreshToken = token.RefreshToken
+	}
+	return g
+}
+
+// Serial identifies the token in use, for Refused and RenewedSince.
+func (a *Account) Serial(ctx context.Context) int64 { return a.current(ctx).Serial }
+
+// RenewedSince reports whether there is a newer token, from this process or another.
+func (a *Account) RenewedSince(ctx context.Context, serial int64) bool {
+	g := a.reload(ctx)
+	return g.Serial != serial && g.AccessToken != ""
+}
+
+// Accepted notes that the server has answered a request.
+func (a *Account) Accepted() { a.untried.Store(accepted) }
+
+// Redact strikes the tokens out of text.
+func (a *Account) Redact(text string) string {
+	if g := a.grant.Load(); g != nil {
+		for _, secret := range []string{g.AccessToken, g.RefreshToken, g.ClientSecret} {
+			if secret != "" {
+				text = strings.ReplaceAll(text, secret, config.Mask)
+			}
+		}
+	}
+	return text
+}
+
+// LogOut forgets the tokens.
+func (a *Account) LogOut(ctx context.Context) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.store(ctx, grant{})
+}
