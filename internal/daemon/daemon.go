@@ -16,6 +16,7 @@ import (
 	"waybill/internal/daemon/folder"
 	"waybill/internal/daemon/guard"
 	"waybill/internal/dispatch"
+	"waybill/internal/gateway"
 	"waybill/internal/ledger"
 	"waybill/internal/ledger/sqlite"
 	"waybill/internal/schedule"
@@ -125,8 +126,11 @@ func (d *daemon) doors(ctx context.Context, shutdown func(), token string, port 
 	// MCP clients look here for OAuth, and must learn that there is none.
 	public.Handle("/.well-known/", http.NotFoundHandler())
 
-	// gateway
-	closeDoors = func() {}
+	mcp := gateway.New(gateway.Options{Config: d.Config, Pool: d.pool, Dispatcher: d.dispatcher, Store: d.store, Logger: d.Logger, Version: d.Version})
+	for _, pattern := range []string{"/mcp", "/mcp/", "/sse"} {
+		doors.Handle(pattern, mcp)
+	}
+	closeDoors = mcp.Close
 
 	// connector
 

@@ -1,0 +1,221 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/dispatch"
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+	"waybill/internal/mcpwire/serve"
+	"waybill/internal/upstream"
+)
+
+var emptyObject = jsontext.Value("{}")
+
+func (g *Gateway) callTool(ctx context.Context, e endpoint, req *serve.Request) serve.Response {
+	name, arguments := req.Params.Text("name"), req.Params.Get("arguments")
+	switch {
+	case name == "":
+		return serve.Errorf(mcpwire.CodeInvalidParams, "tools/call needs the name of a tool")
+	case !areArguments(arguments):
+		return serve.Failure(notArguments())
+	case name == waitTool:
+		return g.wait(ctx, e, req)
+	case name == searchTool && e.searches():
+		return g.search(ctx, e, req)
+	case name == callTool && e.searches():
+		return g.callFound(ctx, e, req)
+	}
+	t, err := g.resolve(ctx, e, req.Client, name)
+	if err != nil {
+		return serve.Failure(err)
+	}
+	if refusal := checkParamHeaders(req, t.tool); refusal.Error != nil {
+		return refusal
+	}
+	return g.call(ctx, e, req, t, arguments)
+}
+
+func areArguments(raw jsontext.Value) bool {
+	return raw == nil || raw.Kind() == '{' || raw.Kind() == 'n'
+}
+
+func notArguments() error {
+	return mcpwire.Errorf(mcpwire.CodeInvalidParams, "arguments must be an object")
+}
+
+// call joins the call that req repeats, or else makes a new one.
+func (g *Gateway) call(ctx context.Context, e endpoint, req *serve.Request, t target, arguments jsontext.Value) serve.Response {
+	if arguments.Kind() != '{' {
+		arguments = emptyObject
+	}
+	f := &flight{caller: req, attending: true}
+	f.starting.Lock()
+	if t.tool == nil || !t.tool.Repeatable {
+		f.write = &write{lane: lane{req.Client.Name, t.entry.Name, t.name}, arguments: arguments, flight: f}
+		joined, err := g.join(ctx, f.write, req)
+		if err != nil {
+			return failed(err)
+		}
+		if joined != nil {
+			return g.begin(ctx, e, joined, req)
+		}
+	}
+	err := g.start(f, req, t, arguments)
+	f.starting.Unlock()
+	if err != nil {
+		g.writes.remove(f.write)
+		return failed(err)
+	}
+	return g.begin(ctx, e, f, req)
+}
+
+func (g *Gateway) start(f *flight, req *serve.Request, t target, arguments jsontext.Value) (err error) {
+	request := dispatch.Request{Door: ledger.DoorGateway, Client: req.Client.Name, Server: t.entry.Name, Upstream: f.hooks(req.Client, t.listing)}
+	request.Upstream.Params = callParams(req.Params, t.name, arguments)
+	if isNextRound(req) {
+		f.approved = g.rounds.take(lane{req.Client.Name, t.entry.Name, t.name}, arguments)
+		request.Approved = f.approved
+	}
+	if t.entry.Private {
+		request.Instance = t.server
+	}
+	// Once it has come this far, the call is recorded whether or not its caller stays.
+	if f.call, err = g.dispatcher.Start(context.Background(), request); err != nil {
+		return err
+	}
+	f.work = f.call
+	g.holdInstance(t, f.work)
+	return nil
+}
+
+// begin answers a tools/call that has its flight.
+func (g *Gateway) begin(ctx context.Context, e endpoint, f *flight, req *serve.Request) serve.Response {
+	if req.Client.Revision == mcpwire.Rev20251125 && req.Params.Get("task").Kind() == '{' {
+		return g.offerTask(f, req)
+	}
+	req.Mark(f.call.ID())
+	return g.attend(ctx, f, req, terms{patience: e.handOff(req.Client), owns: true, task: takesTasks(req.Client)})
+}
+
+// callParams returns the params for the server: the client's, with the tool under
+// its own name. No second spelling of "name" gets by, since a server that ignores
+// case would run another tool than the one that the rules were asked about.
+func callParams(given mcpwire.Object, tool string, arguments jsontext.Value) mcpwire.Object {
+	ordinary := 1
+	if given.Get("arguments") != nil {
+		ordinary++
+		if given.Get("_meta") != nil {
+			ordinary++
+		}
+		if len(given) == ordinary && given.Get("arguments").Kind() == '{' && given.Text("name") == tool {
+			return given
+		}
+	}
+	return append(upstream.CallParams(tool, arguments), slices.DeleteFunc(slices.Clone(given), func(m mcpwire.Member) bool {
+		name := m.Name()
+		return strings.EqualFold(name, "name") || strings.EqualFold(name, "arguments") || name == "task"
+	})...)
+}
+
+// capabilitiesFor returns what a modern server is told of the client. The gateway
+// follows a task on behalf of a legacy client; a modern one speaks for itself.
+func capabilitiesFor(client *serve.Client, listing *upstream.Listing) jsontext.Value {
+	switch {
+	case client.Modern():
+		return client.Capabilities
+	case listing != nil && !listing.Info.Revision.Modern():
+		return nil
+	}
+	capabilities := mcpwire.Members(client.Capabilities).Without("tasks")
+	extensions := mcpwire.Members(capabilities.Get("extensions")).With(mcpwire.ExtensionTasks, emptyObject)
+	return capabilities.With("extensions", extensions.JSON()).JSON()
+}
+
+// checkParamHeaders refuses a modern request whose headers do not mirror its
+// arguments. A client behind a bridge speaks stdio, which has no headers.
+func checkParamHeaders(req *serve.Request, tool *upstream.Tool) serve.Response {
+	if tool == nil || !req.Client.Modern() || req.Header == nil || req.Client.Session != "" || !bytes.Contains(tool.InputSchema, []byte("x-mcp-header")) {
+		return serve.Response{}
+	}
+	headers, _ := mcpwire.ParamHeaders(tool.InputSchema) // What is invalid, no client sends.
+	arguments := mcpwire.Members(req.Params.Get("arguments"))
+	for _, header := range headers {
+		if value, ok := header.Value(arguments); ok {
+			if refusal := serve.CheckHeader(req.Header, header.Name, value); refusal.Error != nil {
+				return refusal
+			}
+		} else if req.Header.Get(header.Name) != "" {
+			return serve.Errorf(mcpwire.CodeHeaderMismatch, "the %s header mirrors an argument that is absent", header.Name)
+		}
+	}
+	return serve.Response{}
+}
+
+// deliver answers req with the outcome of f.
+func (g *Gateway) deliver(f *flight, req *serve.Request) serve.Response {
+	reply, err := f.work.Outcome()
+	if f.call == nil {
+		return responseOf(reply, err)
+	}
+	if err != nil {
+		// The call is still open, so a re-send has to join it.
+		f.release(req, true)
+		return g.interrupted(f, err)
+	}
+	f.mu.Lock()
+	joined := f.joined
+	f.mu.Unlock()
+	if reply.InputRequired {
+		g.rounds.note(f.call, f.approved)
+	} else if joined {
+		reply = withJoinNote(reply, f.call.Record())
+	}
+	resp := responseOf(reply, nil)
+	resp.Written = func(ok bool) { g.delivered(f, req, ok) }
+	return resp
+}
+
+// interrupted answers for a call on which the daemon has stopped work.
+func (g *Gateway) interrupted(f *flight, err error) serve.Response {
+	return aboutCall(f.call.ID(), "Call "+f.call.ID()+" was interrupted, and may have run. To learn its outcome, call "+waitTool+
+		` with {"id": "`+f.call.ID()+`"} or send the same call again, which will not run it twice.`+"\n"+fault.From(err).Report())
+}
+
+func (g *Gateway) delivered(f *flight, req *serve.Request, ok bool) {
+	switch {
+	case !ok:
+		f.release(req, true)
+		g.writes.shelve(f)
+		return
+	case f.write != nil:
+		g.writes.remove(f.write)
+	case f.found:
+		r := f.call.Record()
+		g.writes.removeCall(lane{r.Client, r.Server, r.Tool}, r.ID)
+	}
+	f.call.Delivered()
+}
+
+func responseOf(reply upstream.Reply, err error) serve.Response {
+	if err != nil {
+		return serve.Failure(err)
+	}
+	return serve.Response{Result: reply.Result, Error: reply.Error, Members: reply.Members}
+}
+
+// failed is the result of a call that was not recorded. It is a result and not an
+// error so that the model reads it.
+func failed(err error) serve.Response {
+	if invalid, ok := errors.AsType[*mcpwire.Error](err); ok {
+		err = fault.New(fault.Client, "invalid-call", "%s", invalid.Message)
+	}
+	return serve.Response{Result: dispatch.TextResult("The call was never run.\n"+fault.From(err).Report(), true)}
+}

@@ -1,0 +1,178 @@
+// Package gateway is the door for other people's MCP clients. It serves the
+// configured servers at /mcp, takes every tool call through the dispatcher, and
+// keeps a call when its caller cannot: see docs/gateway.md.
+package gateway
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/config"
+	"waybill/internal/dispatch"
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+	"waybill/internal/mcpwire/serve"
+	"waybill/internal/upstream"
+)
+
+// sweepEvery is how often what has outlived its use is dropped.
+const sweepEvery = time.Minute
+
+// Options are all required.
+type Options struct {
+	Config     *config.Source
+	Pool       *upstream.Pool
+	Dispatcher *dispatch.Dispatcher
+	Store      ledger.Store
+	Logger     *slog.Logger
+	Version    string
+}
+
+// A Gateway is the http.Handler of /mcp, all below it, and /sse. It checks neither
+// tokens nor origins.
+type Gateway struct {
+	config     *config.Source
+	pool       *upstream.Pool
+	dispatcher *dispatch.Dispatcher
+	store      ledger.Store
+	log        *slog.Logger
+	identity   jsontext.Value
+	server     *serve.Server
+
+	writes    writes
+	rounds    rounds
+	instances instances
+	// flights holds, by id, those that are still open after their first request.
+	flights sync.Map
+	// starting holds, by *upstream.Server, when a list first had to wait for it.
+	starting sync.Map
+	searcher upstream.Searcher
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	mu      sync.Mutex // orders workers.Go before workers.Wait
+	workers sync.WaitGroup
+}
+
+// New returns a gateway. The dispatcher must have recovered.
+func New(options Options) *Gateway {
+	g := &Gateway{
+		config: options.Config, pool: options.Pool, dispatcher: options.Dispatcher, store: options.Store, log: options.Logger,
+		identity: mcpwire.Object{field("name", "waybill"), field("title", "Waybill"), field("version", options.Version)}.JSON(),
+	}
+	g.ctx, g.stop = context.WithCancel(context.Background())
+	g.server = serve.New(handler{g}, serve.Options{
+		Values: options.Store, Logger: options.Logger, Subscribe: g.subscribe, Notified: g.notified, Ended: g.retireInstances,
+	})
+	cfg, replaced := g.config.Watch()
+	stopWatching := g.watchServers(cfg)
+	g.spawn(func() { g.followConfig(replaced, stopWatching) })
+	g.spawn(g.sweep)
+	return g
+}
+
+// Close ends the clients' streams and cancels no call: a client can come back for
+// its call after a restart.
+func (g *Gateway) Close() {
+	g.mu.Lock()
+	g.stop()
+	g.mu.Unlock()
+	g.server.Close()
+	g.workers.Wait()
+}
+
+// spawn runs work that must return once g.ctx is done.
+func (g *Gateway) spawn(work func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.ctx.Err() == nil {
+		g.workers.Go(work)
+	}
+}
+
+func (g *Gateway) sweep() {
+	for tick := time.Tick(sweepEvery); ; {
+		select {
+		case <-g.ctx.Done():
+			return
+		case <-tick:
+			g.writes.sweep()
+			g.rounds.sweep()
+			g.sweepInstances()
+		}
+	}
+}
+
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	name := strings.Trim(strings.TrimPrefix(r.URL.Path, "/mcp"), "/")
+	e, ok := g.endpoint(name)
+	if !ok {
+		// Some clients choose the older transport by an address that ends in /sse.
+		if rest, old := strings.CutSuffix("/"+name, "/sse"); old {
+			e, ok = g.endpoint(strings.TrimPrefix(rest, "/"))
+		}
+	}
+	if !ok {
+		serve.Refuse(w, http.StatusNotFound, serve.Failure(noEndpoint()))
+		return
+	}
+	g.server.Serve(w, r, e.name())
+}
+
+// noEndpoint does not repeat the name, which may be a mistyped token.
+func noEndpoint() *fault.Fault {
+	return fault.New(fault.User, upstream.FaultUnknownServer, "no server or group has that name").WithRemedy("`waybill servers` lists them")
+}
+
+// handler is the gateway as package serve sees it.
+type handler struct{ *Gateway }
+
+func (g handler) Handle(ctx context.Context, req *serve.Request) serve.Response {
+	e, ok := g.endpoint(req.Client.Endpoint)
+	if !ok {
+		return serve.Failure(noEndpoint())
+	}
+	if req.Resumed != "" {
+		return g.resume(ctx, e, req)
+	}
+	if id, ours := parseState(req.Params.Text("requestState")); ours {
+		return g.takeAnswers(ctx, e, req, id)
+	}
+	switch req.Method {
+	case "tools/call":
+		return g.callTool(ctx, e, req)
+	case "tools/list":
+		return g.listTools(ctx, e, req)
+	case "tasks/get", "tasks/update", "tasks/cancel", "tasks/result", "tasks/list":
+		return g.aboutTask(ctx, e, req)
+	}
+	if e.server != nil {
+		return g.relayDirect(ctx, e, req)
+	}
+	return g.relayMerged(ctx, e, req)
+}
+
+func field(name, text string) mcpwire.Member { return mcpwire.Field(name, mcpwire.Quote(text)) }
+
+func array(items []jsontext.Value) jsontext.Value {
+	list := []byte("[")
+	for i, item := range items {
+		if i > 0 {
+			list = append(list, ',')
+		}
+		list = append(list, item...)
+	}
+	return append(list, ']')
+}
+
+// withMeta returns o with one more member in its _meta.
+func withMeta(o mcpwire.Object, name string, value jsontext.Value) mcpwire.Object {
+	return o.With("_meta", mcpwire.Members(o.Get("_meta")).With(name, value).JSON())
+}

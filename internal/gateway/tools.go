@@ -1,0 +1,203 @@
+package gateway
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/config"
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+	"waybill/internal/mcpwire/serve"
+	"waybill/internal/upstream"
+)
+
+// startWait is how long the lists of several servers wait, in all, for one that has
+// never been listed. After that the others are listed without it, and clients are
+// told when it is ready.
+const startWait = 8 * time.Second
+
+// metaUnavailable holds, in a list's _meta, the faults of the servers that are missing.
+const metaUnavailable = "waybill/unavailable"
+
+// noWait makes a listing return what is known now.
+var noWait = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
+
+// listing returns what a server offers this client. Any failure is in its Fault.
+func (g *Gateway) listing(ctx context.Context, entry *config.Server, client *serve.Client) *upstream.Listing {
+	server, err := g.serverFor(entry, client)
+	if err != nil {
+		return &upstream.Listing{Server: entry.Name, Fault: fault.From(err)}
+	}
+	l, err := server.Listing(noWait)
+	if err != nil {
+		l, err = g.awaitListing(ctx, server, client)
+	} else if ctx.Err() == nil {
+		l, err = server.Listing(ctx) // It may be about to change.
+	}
+	if err != nil {
+		return &upstream.Listing{Server: entry.Name, Fault: fault.New(fault.Server, upstream.FaultStarting, "server %q is still starting", entry.Name)}
+	}
+	return l
+}
+
+func (g *Gateway) awaitListing(ctx context.Context, server *upstream.Server, client *serve.Client) (*upstream.Listing, error) {
+	since, waitedBefore := g.starting.LoadOrStore(server, time.Now())
+	if !waitedBefore {
+		g.spawn(func() {
+			defer g.starting.Delete(server)
+			if _, err := server.Listing(g.ctx); err == nil && time.Since(since.(time.Time)) >= startWait {
+				g.announceLists(server.Name())
+			}
+		})
+	}
+	if client.Endpoint != server.Name() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, since.(time.Time).Add(startWait))
+		defer cancel()
+	}
+	return server.Listing(ctx)
+}
+
+func (g *Gateway) catalog(ctx context.Context, e endpoint, client *serve.Client) *upstream.Catalog {
+	servers := e.servers()
+	listings := make([]*upstream.Listing, len(servers))
+	var loading sync.WaitGroup
+	for i, entry := range servers {
+		loading.Go(func() { listings[i] = g.listing(ctx, entry, client) })
+	}
+	loading.Wait()
+	return upstream.NewCatalog(listings...)
+}
+
+func (e endpoint) tools(catalog *upstream.Catalog) (tools []*upstream.Tool) {
+	for _, l := range catalog.Servers {
+		for _, tool := range l.Tools {
+			if e.hasTool(tool.Server, tool.Name) {
+				tools = append(tools, tool)
+			}
+		}
+	}
+	return tools
+}
+
+func (g *Gateway) listTools(ctx context.Context, e endpoint, req *serve.Request) serve.Response {
+	catalog := g.catalog(ctx, e, req.Client)
+	tools := e.tools(catalog)
+	if e.server != nil && len(tools) == 0 && catalog.Servers[0].Fault != nil {
+		return serve.Failure(catalog.Servers[0].Fault)
+	}
+	var definitions []jsontext.Value
+	if e.searches() {
+		definitions, tools = searchTools(tools), nil
+	}
+	asTasks := !req.Client.Modern() && req.Client.Can("tasks")
+	for _, tool := range tools {
+		if e.server == nil || tool.Name != waitTool {
+			definitions = append(definitions, e.define(tool, asTasks))
+		}
+	}
+	if e.handOff(req.Client) != config.Never || e.server != nil && catalog.Servers[0].Tool(waitTool) != nil {
+		definitions = append(definitions, jsontext.Value(waitDefinition))
+	}
+	return listResult("tools", definitions, faultsOf(catalog))
+}
+
+// define returns a tool as its server defines it, but for its name and for what the
+// gateway adds: any tool can be a task, and none has to be.
+func (e endpoint) define(tool *upstream.Tool, asTask bool) jsontext.Value {
+	original := mcpwire.Members(tool.Definition)
+	definition, changed := original, e.server == nil
+	if changed {
+		definition = definition.With("name", mcpwire.Quote(tool.Alias))
+	}
+	if execution := mcpwire.Members(original.Get("execution")); asTask || execution.Text("taskSupport") == "required" {
+		definition, changed = definition.With("execution", execution.With("taskSupport", jsontext.Value(`"optional"`)).JSON()), true
+	}
+	// SDKs refuse a whole list for one schema that is not of an object.
+	if schema := mcpwire.Members(tool.InputSchema); schema.Text("type") != "object" {
+		definition, changed = definition.With("inputSchema", schema.With("type", jsontext.Value(`"object"`)).JSON()), true
+	}
+	if !changed {
+		return tool.Definition
+	}
+	return definition.JSON()
+}
+
+func faultsOf(catalog *upstream.Catalog) map[string]*fault.Fault {
+	faults := map[string]*fault.Fault{}
+	for _, l := range catalog.Servers {
+		if l.Fault != nil {
+			faults[l.Server] = l.Fault
+		}
+	}
+	return faults
+}
+
+func listResult(member string, items []jsontext.Value, unavailable map[string]*fault.Fault) serve.Response {
+	result := mcpwire.Object{mcpwire.Field(member, array(items))}
+	if len(unavailable) > 0 {
+		faults, _ := json.Marshal(unavailable, ledger.Lenient, json.Deterministic(true)) // Faults are only strings.
+		result = withMeta(result, metaUnavailable, faults)
+	}
+	return serve.Result(result...)
+}
+
+// A target is where a call goes.
+type target struct {
+	entry  *config.Server
+	server *upstream.Server
+	name   string
+	// listing and tool are nil if they are not known.
+	listing *upstream.Listing
+	tool    *upstream.Tool
+}
+
+func (g *Gateway) aim(ctx context.Context, entry *config.Server, client *serve.Client, name string) (t target, err error) {
+	t = target{entry: entry, name: name}
+	if t.server, err = g.serverFor(entry, client); err == nil {
+		t.listing, _ = t.server.Listing(ctx)
+		t.tool = t.listing.Tool(name)
+	}
+	return t, err
+}
+
+// resolve finds the tool that a client calls name. At a server's own endpoint every
+// name is passed on, since a server may run tools that it does not list.
+func (g *Gateway) resolve(ctx context.Context, e endpoint, client *serve.Client, name string) (target, error) {
+	if e.server != nil {
+		return g.aim(noWait, e.server, client, name)
+	}
+	// Most aliases show their server, which spares a call the wait for the others.
+	server, own, _ := strings.Cut(name, "__")
+	entry := e.config.Server(server)
+	hinted := entry != nil && e.hasTool(entry.Name, own)
+	if hinted {
+		t, err := g.aim(ctx, entry, client, own)
+		if err != nil || t.tool != nil && t.tool.Alias == name || t.listing != nil && t.listing.Fault != nil && len(t.listing.Tools) == 0 {
+			return t, err
+		}
+	}
+	catalog := g.catalog(ctx, e, client)
+	if tool := catalog.Tool(name); tool != nil && e.hasTool(tool.Server, tool.Name) {
+		return g.aim(noWait, e.config.Server(tool.Server), client, tool.Name)
+	}
+	g.log.Info("a client called a tool that is not offered", "client", client.Name, "endpoint", e.name(), "tool", name[:min(len(name), 128)])
+	unknown := mcpwire.Errorf(mcpwire.CodeInvalidParams, "there is no tool %.128q", name)
+	for _, alias := range catalog.Suggest(name) {
+		if tool := catalog.Tool(alias); e.hasTool(tool.Server, tool.Name) {
+			unknown.Message += "; did you mean " + alias + "?"
+			break
+		}
+	}
+	return target{}, unknown
+}

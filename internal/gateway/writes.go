@@ -1,0 +1,151 @@
+package gateway
+
+import (
+	"crypto/sha256"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/mcpwire/serve"
+)
+
+// A lane is the calls that may be repeats of one another.
+type lane struct{ client, server, tool string }
+
+// A write is a call that is not safe to repeat, until its outcome is delivered.
+type write struct {
+	lane lane
+
+	// Most writes are never compared with another, so the digest is made on demand.
+	digested  sync.Once
+	arguments jsontext.Value
+	sum       [sha256.Size]byte
+
+	// The lock of writes guards the rest. Once a call has ended with nobody waiting,
+	// the write gives up its flight and payloads, and keeps only the call's id.
+	since   time.Time
+	flight  *flight
+	id      string
+	offered bool
+	expires time.Time
+}
+
+func (w *write) digest() [sha256.Size]byte {
+	w.digested.Do(func() { w.sum, w.arguments = digestOf(w.arguments), nil })
+	return w.sum
+}
+
+// digestOf ignores spacing, escapes and the order of members, all of which a model
+// may change when it tries again. Numbers stay as written, so none is rounded.
+func digestOf(arguments jsontext.Value) [sha256.Size]byte {
+	canonical, err := jsontext.AppendFormat(nil, arguments, jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false))
+	if err != nil { // Such as a name given twice, whose order matters.
+		canonical = arguments
+	}
+	return sha256.Sum256(canonical)
+}
+
+func (w *write) abandoned() bool { return w.flight == nil || w.flight.abandoned() }
+
+// writes holds every write whose outcome has not been delivered.
+type writes struct {
+	loading sync.Mutex
+	loaded  atomic.Bool
+
+	mu    sync.Mutex
+	lanes map[lane][]*write
+}
+
+func (ws *writes) add(w *write) {
+	if ws.lanes == nil {
+		ws.lanes = map[lane][]*write{}
+	}
+	ws.lanes[w.lane] = append(ws.lanes[w.lane], w)
+}
+
+func (ws *writes) drop(l lane, unwanted func(*write) bool) {
+	if rest := slices.DeleteFunc(ws.lanes[l], unwanted); len(rest) > 0 {
+		ws.lanes[l] = rest
+	} else {
+		delete(ws.lanes, l)
+	}
+}
+
+func (ws *writes) remove(w *write) {
+	if w == nil {
+		return
+	}
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	ws.drop(w.lane, func(other *write) bool { return other == w })
+}
+
+func (ws *writes) removeCall(l lane, id string) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	ws.drop(l, func(w *write) bool { return w.id == id })
+}
+
+func (ws *writes) sweep() {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for l := range ws.lanes {
+		ws.drop(l, func(w *write) bool { return w.flight == nil && time.Now().After(w.expires) })
+	}
+}
+
+// shelve is for a flight whose call has ended.
+func (ws *writes) shelve(f *flight) {
+	w := f.write
+	if w == nil {
+		return
+	}
+	w.digest()
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if w.id = f.call.ID(); w.flight == f && !f.attending {
+		w.flight, w.offered, w.expires = nil, f.offered, time.Now().Add(joinWindow)
+	}
+}
+
+// suspects returns the writes that w may be a repeat of. If there are none, which
+// is nearly always, it enters w as a write of its own.
+func (ws *writes) suspects(w *write) (suspects []*write) {
+	w.since = time.Now()
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for _, other := range ws.lanes[w.lane] {
+		if w.since.Sub(other.since) > suspectAfter || other.abandoned() {
+			suspects = append(suspects, other)
+		}
+	}
+	if suspects == nil {
+		ws.add(w)
+	}
+	return suspects
+}
+
+// claim makes req the caller of the oldest of twins that nobody waits for, and
+// returns its flight. If the flight has no work yet, its lock starting is held.
+func (ws *writes) claim(twins []*write, req *serve.Request) (f *flight, shelved string) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for _, w := range twins {
+		switch {
+		case !w.abandoned() || !slices.Contains(ws.lanes[w.lane], w):
+		case w.flight != nil:
+			w.flight.take(req)
+			return w.flight, ""
+		default:
+			w.flight = &flight{write: w, caller: req, attending: true, offered: w.offered}
+			w.flight.starting.Lock()
+			return w.flight, w.id
+		}
+	}
+	return nil, ""
+}
