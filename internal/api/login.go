@@ -1,0 +1,58 @@
+package api
+
+import (
+	"net/http"
+
+	"waybill/internal/contract"
+	"waybill/internal/ledger"
+	"waybill/internal/upstream/oauth"
+)
+
+// registerLogins adds the routes for logging in to servers.
+func (a *API) registerLogins(doors, public *http.ServeMux) {
+	for _, mux := range []*http.ServeMux{doors, public} {
+		mux.Handle("GET "+oauth.CallbackPath, a.Pool.LoginCallback())
+	}
+	Handle(doors, contract.LogIn, func(r *http.Request, _ none) (page contract.LoginPage, err error) {
+		server, err := a.Pool.Server(r.PathValue("name"))
+		if err == nil {
+			page.URL, err = server.LogIn(r.Context(), ownOrigin(r)+oauth.CallbackPath)
+		}
+		return page, err
+	})
+	handleAction(doors, contract.AwaitLogin, a.awaitLogin)
+	handleAction(doors, contract.LogOut, func(r *http.Request, _ none) error {
+		server, err := a.Pool.Server(r.PathValue("name"))
+		if err != nil {
+			return err
+		}
+		return server.LogOut(r.Context())
+	})
+}
+
+func (a *API) awaitLogin(r *http.Request, _ none) error {
+	server, err := a.Pool.Server(r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	account, err := server.Account()
+	if err != nil {
+		return err
+	}
+	login := account.Latest()
+	if login == nil {
+		return ledger.NotFound("login to", server.Name())
+	}
+	ctx, done := a.untilDrained(r)
+	defer done()
+	return login.Wait(ctx)
+}
+
+// ownOrigin is the daemon's address as the caller's browser can reach it, which may
+// be through a proxy that ends TLS.
+func ownOrigin(r *http.Request) string {
+	if secure := "https://" + r.Host; r.TLS != nil || r.Header.Get("Origin") == secure {
+		return secure
+	}
+	return "http://" + r.Host
+}
