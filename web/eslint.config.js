@@ -1,0 +1,24 @@
+// This covers all JavaScript and TypeScript in the repository, so ESLint runs
+// from the root: see the lint script in package.json.
+import js from "@eslint/js";
+import { defineConfig, globalIgnores } from "eslint/config";
+import globals from "globals";
+import ts from "typescript-eslint";
+
+export default defineConfig(
+  globalIgnores(["web/dist", "web/src/api/schema.d.ts", ".cache", "**/test-results"]),
+  js.configs.recommended,
+  ts.configs.strict,
+  { ignores: ["web/src/**"], languageOptions: { globals: globals.node } },
+  {
+    files: ["web/**/*.{ts,tsx}"],
+    extends: [ts.configs.strictTypeChecked],
+    languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
+    rules: {
+      eqeqeq: "error",
+      "@typescript-eslint/no-confusing-void-expression": ["error", { ignoreArrowShorthand: true }],
+      "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }],
+      "@typescript-eslint/switch-exhaustiveness-check": ["error", { considerDefaultExhaustiveForUnions: true }],
+    },
+  },
+);

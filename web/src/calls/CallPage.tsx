@@ -1,0 +1,69 @@
+import { Link } from "wouter-preact";
+import type { Call } from "../api/schema.d.ts";
+import { capital, clock } from "../lib/format.ts";
+import { Page } from "../shell/Page.tsx";
+import { isOpen } from "../state/call.ts";
+import { Boxes } from "../ui/Boxes.tsx";
+import { Json } from "../ui/Code.tsx";
+import { Await } from "../ui/Placeholder.tsx";
+import { CancelButton, NextStep, Progress, RerunButton } from "./NextStep.tsx";
+import { Result } from "./Result.tsx";
+import { CallName, CallStamp, Elapsed, Route } from "./Route.tsx";
+import { Timeline } from "./Timeline.tsx";
+import { useTrail } from "./trail.ts";
+
+export function CallPage({ id }: { id: string }) {
+  const trail = useTrail(id);
+  const call = trail.value?.call;
+  const actions = call && (isOpen(call) ? <CancelButton call={call} /> : call.state === "answered" && <RerunButton call={call} />);
+  return (
+    <Page title={call?.tool ?? "Call"} parent={["/calls", "Calls"]} actions={actions}>
+      <Await loaded={trail}>
+        {({ call, events }) => (
+          <>
+            <Sheet call={call} />
+            <Progress call={call} />
+            <div class="columns">
+              <section class="stack">
+                <h2>Contents</h2>
+                {call.arguments !== undefined && <Json label="Arguments" value={call.arguments} />}
+                {call.result !== undefined && <Result result={call.result} rpcError={call.rpcError} />}
+                <NextStep call={call} />
+              </section>
+              <section class="stack">
+                <h2>Trail</h2>
+                <Timeline call={call} events={events} />
+              </section>
+            </div>
+          </>
+        )}
+      </Await>
+    </Page>
+  );
+}
+
+/** The head of the call's waybill. */
+function Sheet({ call }: { call: Call }) {
+  const from = call.conversation ? <Link href={`/c/${call.conversation}?call=${call.seq}`}>Conversation</Link> : call.client;
+  const facts = {
+    From: from ?? (call.door === "manual" ? "You" : "A client"),
+    Door: capital(call.door),
+    To: call.server ? <Link href={`/servers/${call.server}`}>{call.server}</Link> : "Waybill",
+    Received: clock(call.receivedAt),
+    Took: <Elapsed call={call} />,
+    "Times sent": `${call.sends}${call.repeatable ? ", safe to repeat" : ""}`,
+  };
+  return (
+    <div class="sheet">
+      <div class="sheet-head">
+        <div>
+          <CallName call={call} />
+          <span class="call-id">{call.id}</span>
+        </div>
+        <CallStamp call={call} />
+      </div>
+      <Boxes facts={facts} />
+      <Route call={call} />
+    </div>
+  );
+}

@@ -1,0 +1,152 @@
+import { Pause, Play, Route as RouteIcon, SearchX } from "lucide-preact";
+import { useState } from "preact/hooks";
+import { Link, useSearchParams } from "wouter-preact";
+import type { Call, CallList, CallState, Door } from "../api/schema.d.ts";
+import { capital, clock } from "../lib/format.ts";
+import { Page } from "../shell/Page.tsx";
+import { openStates } from "../state/call.ts";
+import { daemon, servers } from "../state/daemon.ts";
+import { Button } from "../ui/Button.tsx";
+import { Await, Empty } from "../ui/Placeholder.tsx";
+import { Charts } from "./Charts.tsx";
+import { type Filter, useCalls } from "./list.ts";
+import { CallName, CallStamp, Elapsed, RouteSketch, stateNames } from "./Route.tsx";
+
+const doors: Door[] = ["chat", "gateway", "connector", "manual"];
+const stateGroups: Partial<Record<string, CallState[]>> = {
+  waiting: ["awaiting_approval", "input_required"],
+  open: openStates,
+  faults: ["failed", "unknown"],
+};
+const stateOptions = { waiting: "Waiting for you", open: "Under way", faults: "Faults", ...stateNames };
+
+/** The filter lives in the address, so that a view can be linked to. */
+function useFilter(): [URLSearchParams, Filter, (name: string, value: string) => void] {
+  const [search, setSearch] = useSearchParams();
+  const { state, door, server, tool, before } = Object.fromEntries(search) as Partial<Record<string, string>>;
+  const states = state ? (stateGroups[state] ?? [state as CallState]) : undefined;
+  function set(name: string, value: string) {
+    const next = new URLSearchParams(search);
+    next.delete("before");
+    if (value) next.set(name, value);
+    else next.delete(name);
+    setSearch(next, { replace: name !== "before" });
+  }
+  return [search, { door: door as Door | undefined, server, tool, before, state: states }, set];
+}
+
+export function CallsPage() {
+  const [search, filter, set] = useFilter();
+  const [paused, setPaused] = useState(false);
+  const calls = useCalls(filter, paused);
+  const choose = (name: string, options: [string, string][]) => (
+    <select aria-label={capital(name)} value={search.get(name) ?? ""} onChange={(e) => set(name, e.currentTarget.value)}>
+      <option value="">Any {name}</option>
+      {options.map(([value, label]) => (
+        <option key={value} value={value}>
+          {label}
+        </option>
+      ))}
+    </select>
+  );
+  const pause = (
+    <Button icon={paused ? Play : Pause} onClick={() => setPaused(!paused)}>
+      {paused ? "Resume" : "Pause"}
+    </Button>
+  );
+  return (
+    <Page title="Calls" actions={pause}>
+      <Charts server={filter.server} />
+      <section class="stack" aria-label="List of calls">
+        <div class="filters">
+          {choose("state", Object.entries(stateOptions))}
+          {choose("door", doors.map((door) => [door, capital(door)]))}
+          {choose("server", servers.value?.map(({ name }) => [name, name]) ?? [])}
+          <input
+            type="search"
+            aria-label="Tool"
+            placeholder="Exact tool name"
+            value={filter.tool ?? ""}
+            onInput={(event) => set("tool", event.currentTarget.value.trim())}
+          />
+        </div>
+        <Await loaded={calls}>
+          {(list) => (list.calls.length ? <Table list={list} filter={filter} set={set} /> : <NoCalls filtered={search.size > 0} />)}
+        </Await>
+      </section>
+    </Page>
+  );
+}
+
+function Table({ list, filter, set }: { list: CallList; filter: Filter; set: (name: string, value: string) => void }) {
+  return (
+    <>
+      <table class="table calls">
+        <thead>
+          <tr>
+            <th>Received</th>
+            <th>Call</th>
+            <th>Door</th>
+            <th>Route</th>
+            <th>State</th>
+            <th>Took</th>
+          </tr>
+        </thead>
+        <tbody>
+          {list.calls.map((call) => (
+            <Row key={call.id} call={call} />
+          ))}
+        </tbody>
+      </table>
+      <div class="actions">
+        {filter.before && <Button onClick={() => set("before", "")}>Newest</Button>}
+        {list.more && <Button onClick={() => set("before", list.calls.at(-1)?.id ?? "")}>Older</Button>}
+      </div>
+    </>
+  );
+}
+
+function Row({ call }: { call: Call }) {
+  return (
+    <tr>
+      <td>
+        <time dateTime={call.receivedAt}>{clock(call.receivedAt)}</time>
+      </td>
+      <td>
+        <Link href={`/calls/${call.id}`} class="covering">
+          <CallName call={call} />
+        </Link>
+        {call.fault && <span class="hint"> {call.fault.code}</span>}
+      </td>
+      <td>
+        {capital(call.door)}
+        {call.client && <span class="hint"> {call.client}</span>}
+      </td>
+      <td>
+        <RouteSketch call={call} />
+        <span class="unseen">{call.deliveredAt ? "Delivered" : "Not delivered"}</span>
+      </td>
+      <td>
+        <CallStamp call={call} />
+      </td>
+      <td>
+        <Elapsed call={call} />
+      </td>
+    </tr>
+  );
+}
+
+function NoCalls({ filtered }: { filtered: boolean }) {
+  return filtered ? (
+    <Empty icon={SearchX} title="No call matches">
+      <Link href="/calls">Show all calls</Link>
+    </Empty>
+  ) : (
+    <Empty icon={RouteIcon} title="No calls yet">
+      <p>
+        Every tool call shows here as it moves, whether it comes from a conversation or from an MCP client that you
+        point at <code>{daemon.value?.url}/mcp</code>.
+      </p>
+    </Empty>
+  );
+}

@@ -1,0 +1,35 @@
+import { useEffect } from "preact/hooks";
+import { api } from "../api/client.ts";
+import { onUpdate, watchCalls } from "../api/live.ts";
+import type { CallDetail, Event, Trail } from "../api/schema.d.ts";
+import { applyToCall } from "../state/call.ts";
+import { type Loaded, useLoad } from "../ui/hooks.ts";
+
+const rereadPause = 150;
+
+async function readTrail(id: string): Promise<{ call: CallDetail; events: Event[] }> {
+  const { call, events }: Trail = await api("get", "/api/calls/{id}", { path: { id } });
+  return { call: { ...events.reduce(applyToCall, undefined), ...call }, events };
+}
+
+/** A call's trail, read again whenever the call changes. */
+export function useTrail(id: string) {
+  const loaded = useLoad(() => readTrail(id), [id], rereadPause);
+  useEffect(watchCalls, []);
+  useEffect(() => {
+    loaded.reload(); // It may have changed before the watch began.
+    return onUpdate(({ calls }) => {
+      if (calls?.some((call) => call.id === id)) loaded.reload();
+    });
+  }, [id]);
+  return loaded;
+}
+
+/** The call with the payloads that were too large to come with its conversation. */
+export function useWholeCall(call: CallDetail): Loaded<CallDetail> {
+  const lacking = call.arguments === undefined || (call.state === "answered" && call.result === undefined);
+  const trail = useLoad(async () => lacking && (await readTrail(call.id)).call, [call.id, lacking && call.state]);
+  if (!lacking) return { ...trail, value: call };
+  if (!trail.value) return { ...trail, value: undefined };
+  return { ...trail, value: { ...call, arguments: trail.value.arguments, result: trail.value.result } };
+}

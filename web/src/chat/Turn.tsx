@@ -1,0 +1,100 @@
+// The end of a conversation: the step under way, what is queued behind it, and why the turn stands still.
+import { Play, RotateCw, SlidersHorizontal } from "lucide-preact";
+import { Fragment } from "preact";
+import { api } from "../api/client.ts";
+import type { Fault } from "../api/schema.d.ts";
+import { isOpen } from "../state/call.ts";
+import type { Thread } from "../state/thread.ts";
+import { Button } from "../ui/Button.tsx";
+import { openDialog } from "../ui/Dialog.tsx";
+import { FaultNote } from "../ui/FaultNote.tsx";
+import { useNow } from "../ui/hooks.ts";
+import { Markdown } from "../ui/Markdown.tsx";
+import { Superseded, Thinking } from "./AssistantMessage.tsx";
+import { Notices } from "./History.tsx";
+import { LimitsDialog } from "./Settings.tsx";
+import { UserMessage } from "./UserMessage.tsx";
+
+export function Turn({ thread }: { thread: Thread }) {
+  const { id, active, partial, fault } = thread;
+  const calling = thread.messages.at(-1)?.parts?.some((part) => {
+    const call = thread.calls.get(part.call ?? "");
+    return call && isOpen(call);
+  });
+  const behind = active && (!!partial || !!calling);
+  const working = active && !calling && !fault && <Working />;
+  return (
+    <>
+      {partial && (
+        <article class="message assistant" aria-label="Assistant" aria-busy={active}>
+          <Superseded attempts={partial.superseded} />
+          {partial.thinking && <Thinking text={partial.thinking} />}
+          {partial.text && <Markdown text={partial.text} />}
+          {working}
+        </article>
+      )}
+      {thread.queued.map((message) => (
+        <Fragment key={message.seq}>
+          <UserMessage id={id} message={message} locked queued={behind} />
+          <Notices thread={thread} after={message.seq} />
+        </Fragment>
+      ))}
+      {!partial && working}
+      {active ? fault && <HeldUp fault={fault} until={thread.retryAt} /> : <Ending thread={thread} />}
+      <p class="unseen" role="status">
+        {active ? "The assistant is working" : thread.outcome && `The turn has ${thread.outcome}`}
+      </p>
+    </>
+  );
+}
+
+function Working() {
+  return (
+    <span class="working" aria-hidden>
+      <span />
+    </span>
+  );
+}
+
+function HeldUp({ fault, until }: { fault: Fault; until?: string }) {
+  const seconds = Math.ceil((Date.parse(until ?? "") - useNow()) / 1000);
+  return (
+    <FaultNote fault={fault} tone="warn">
+      <div class="verdict">
+        <p>{seconds > 0 ? `Trying again in ${seconds} s.` : "Trying again."}</p>
+        <Working />
+      </div>
+    </FaultNote>
+  );
+}
+
+function Ending({ thread: { id, outcome, fault, messages } }: { thread: Thread }) {
+  const retry = () => api("post", "/api/conversations/{id}/retry", { path: { id } });
+  const goOn = (
+    <Button kind={fault && "primary"} icon={outcome === "failed" ? RotateCw : Play} onClick={retry}>
+      {outcome === "failed" ? "Retry" : "Continue"}
+    </Button>
+  );
+  if (!fault) {
+    return outcome === "stopped" || messages.at(-1)?.role === "user" ? (
+      <div class="stopped">
+        <span class="label">Stopped</span>
+        {goOn}
+      </div>
+    ) : null;
+  }
+  const paused = outcome === "paused";
+  return (
+    <FaultNote fault={fault} tone={paused ? "warn" : "bad"} alert>
+      <div class="verdict">
+        <p>{paused ? "The turn is paused." : "The turn failed."} Finished calls will not be repeated.</p>
+        {paused && (
+          <Button icon={SlidersHorizontal} onClick={() => openDialog(<LimitsDialog id={id} />)}>
+            Limits…
+          </Button>
+        )}
+        {goOn}
+      </div>
+    </FaultNote>
+  );
+}

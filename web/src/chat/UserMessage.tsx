@@ -1,0 +1,62 @@
+import { Copy, FileText, Pencil } from "lucide-preact";
+import { useState } from "preact/hooks";
+import { address, api } from "../api/client.ts";
+import { Button } from "../ui/Button.tsx";
+import { copy } from "../ui/copy.ts";
+import { focus, Form, textOf } from "../ui/Form.tsx";
+import { downloadAttachment } from "./attachments.ts";
+import { type MessageProps, Versions } from "./Versions.tsx";
+
+export function UserMessage({ id, message, locked, queued }: MessageProps & { queued?: boolean }) {
+  const [editing, setEditing] = useState(false);
+  const { seq, text } = message;
+  const files = (message.attachments ?? []).map((file, index) => ({
+    ...file,
+    href: address("/api/conversations/{id}/messages/{seq}/attachments/{index}", { path: { id, seq, index } }),
+  }));
+
+  async function edit(data: FormData) {
+    const attachments = await Promise.all(files.map(downloadAttachment));
+    const body = { text: textOf(data, "text"), attachments };
+    await api("post", "/api/conversations/{id}/messages/{seq}/edit", { path: { id, seq }, body });
+    setEditing(false);
+  }
+
+  return (
+    <article class={`message user${queued ? " queued" : ""}`} id={`message-${seq}`} tabIndex={-1} aria-label="You">
+      {files.length > 0 && (
+        <div class="chips">
+          {files.map(({ name, mediaType, href }) => (
+            <a key={href} href={href} download={name} class={mediaType.startsWith("image/") ? undefined : "chip"}>
+              {mediaType.startsWith("image/") ? (
+                <img class="picture" src={href} alt={name} />
+              ) : (
+                <>
+                  <FileText aria-hidden />
+                  <span>{name}</span>
+                </>
+              )}
+            </a>
+          ))}
+        </div>
+      )}
+      {editing ? (
+        <Form verb="Send as a new branch" onSubmit={edit} others={<Button onClick={() => setEditing(false)}>Cancel</Button>}>
+          <textarea name="text" aria-label="Edited message" defaultValue={text} ref={focus} />
+        </Form>
+      ) : (
+        <>
+          {text && <p class="bubble verbatim">{text}</p>}
+          <div class="message-tools">
+            <span class="on-hover">
+              <Button icon={Copy} label="Copy message" onClick={() => copy(text)} />
+              <Button icon={Pencil} label="Edit" disabled={locked} onClick={() => setEditing(true)} />
+            </span>
+            {queued && <span class="hint">Queued for the model's next step</span>}
+            <Versions id={id} message={message} locked={locked} />
+          </div>
+        </>
+      )}
+    </article>
+  );
+}

@@ -1,0 +1,64 @@
+import { signal } from "@preact/signals";
+import DOMPurify, { type Config } from "dompurify";
+import { Marked, type Token } from "marked";
+import type { highlight } from "./highlight.ts";
+
+/** Fetched when the first piece of code is shown. Whatever has read it is drawn again when it arrives. */
+export const highlighter = signal<typeof highlight>();
+
+function escape(text: string): string {
+  return text.replaceAll(/[&<>"]/g, (c) => `&#${c.charCodeAt(0)};`);
+}
+
+function colour(code: string, language: string): string {
+  if (!highlighter.value) {
+    import("./highlight.ts").then(
+      (module) => (highlighter.value = module.highlight),
+      () => undefined, // Offline, code stays plain.
+    );
+  }
+  return highlighter.value?.(code, language) ?? escape(code);
+}
+
+const marked = new Marked({
+  renderer: {
+    html: ({ text, block }) => (block ? `<p class="verbatim">${escape(text)}</p>` : escape(text)),
+    // Loading an image would tell its host whatever the model put in the address.
+    image: ({ href, text }) => `<a class="image-link" href="${escape(href)}">${escape(text || href)}</a>`,
+    checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),
+    code({ text, lang }) {
+      const language = lang?.split(/\s/)[0] || "text";
+      const caption = `<figcaption>${escape(language)}<button type="button" class="copy">Copy</button></figcaption>`;
+      return `<figure class="code">${caption}<pre tabindex="0"><code>${colour(text, language)}</code></pre></figure>`;
+    },
+  },
+});
+
+const allowed: Config = {
+  ALLOWED_TAGS: (
+    "a blockquote br button code del em figcaption figure h1 h2 h3 h4 h5 h6 hr li ol p pre span strong " +
+    "table tbody td th thead tr ul"
+  ).split(" "),
+  ALLOWED_ATTR: ["align", "class", "href", "start", "tabindex", "title", "type"],
+  ADD_URI_SAFE_ATTR: ["align", "start", "tabindex", "type"],
+  ALLOWED_URI_REGEXP: /^(https?|mailto):/i,
+};
+
+DOMPurify.addHook("afterSanitizeAttributes", (node) => {
+  if (node instanceof HTMLAnchorElement) Object.assign(node, { target: "_blank", rel: "noopener noreferrer" });
+  if (node instanceof HTMLTableElement) node.tabIndex = 0;
+});
+
+/** Splits Markdown into its top-level blocks, so that a growing text redraws only its last one. */
+export function blocks(text: string): Token[] {
+  return marked.lexer(text).filter((token) => token.type !== "space" && token.type !== "def");
+}
+
+/** Returns HTML that can run no script and fetch nothing. */
+export function blockHTML(block: Token): string {
+  return DOMPurify.sanitize(marked.parser([block]), allowed);
+}
+
+export function codeHTML(code: string, language: string): string {
+  return DOMPurify.sanitize(colour(code, language), allowed);
+}

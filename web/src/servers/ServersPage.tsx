@@ -1,0 +1,64 @@
+import { Plus, Server as ServerIcon } from "lucide-preact";
+import { Link } from "wouter-preact";
+import type { Server } from "../api/schema.d.ts";
+import { Page } from "../shell/Page.tsx";
+import { daemon, servers } from "../state/daemon.ts";
+import { Button } from "../ui/Button.tsx";
+import { openDialog } from "../ui/Dialog.tsx";
+import { FaultNote } from "../ui/FaultNote.tsx";
+import { Empty, Skeleton } from "../ui/Placeholder.tsx";
+import { EntryDialog } from "./EntryDialog.tsx";
+import { Facts, LoginButton, ServerStamp } from "./Health.tsx";
+
+export function ServersPage() {
+  const list = servers.value;
+  const add = (
+    <Button kind="primary" icon={Plus} onClick={() => openDialog(<EntryDialog />)}>
+      Add a server
+    </Button>
+  );
+  const shownOnCards = new Set(list?.map(({ fault }) => fault?.message));
+  return (
+    <Page title="Servers" actions={!!list?.length && add}>
+      {daemon.value?.problems.map((fault, i) => !shownOnCards.has(fault.message) && <FaultNote key={i} fault={fault} tone="warn" />)}
+      {!list ? (
+        <Skeleton />
+      ) : list.length ? (
+        <ul class="cards">
+          {list.map((server) => (
+            <Card key={server.name} server={server} />
+          ))}
+        </ul>
+      ) : (
+        <Empty icon={ServerIcon} title="No servers yet">
+          <p>
+            An MCP server gives the model its tools. Add one by its command or address, or run <code>waybill import</code>{" "}
+            to bring in those of your other clients.
+          </p>
+          {add}
+        </Empty>
+      )}
+    </Page>
+  );
+}
+
+function Card({ server }: { server: Server }) {
+  return (
+    <li class="sheet">
+      <div class="sheet-head">
+        <div>
+          <h2>
+            <Link href={`/servers/${server.name}`} class="covering">
+              {server.name}
+            </Link>
+          </h2>
+          <span class="call-id">{server.target}</span>
+        </div>
+        <LoginButton server={server} />
+        <ServerStamp server={server} />
+      </div>
+      <Facts server={server} />
+      {server.fault && <p class="fault-message">{server.fault.message}</p>}
+    </li>
+  );
+}

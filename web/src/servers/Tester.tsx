@@ -1,0 +1,51 @@
+import { useState } from "preact/hooks";
+import { api } from "../api/client.ts";
+import type { Tool } from "../api/schema.d.ts";
+import { CallCard } from "../calls/CallCard.tsx";
+import { useTrail } from "../calls/trail.ts";
+import { fields } from "../lib/json.ts";
+import { propertiesOf, typedJSON, valuesOf } from "../lib/schema.ts";
+import { Button } from "../ui/Button.tsx";
+import { Json } from "../ui/Code.tsx";
+import { Fold } from "../ui/Fold.tsx";
+import { Field, Form, textOf } from "../ui/Form.tsx";
+import { Await } from "../ui/Placeholder.tsx";
+import { SchemaFields } from "../ui/SchemaFields.tsx";
+
+/** Calls a tool by hand. It is a call like any other, and goes on record. */
+export function Tester({ server, tool }: { server: string; tool: Tool }) {
+  const [raw, setRaw] = useState(false);
+  const [call, setCall] = useState<string>();
+  const properties = propertiesOf(fields(tool.definition).inputSchema);
+  async function run(data: FormData) {
+    const values = raw ? typedJSON("what you typed", textOf(data, "arguments")) : valuesOf(properties, data);
+    setCall((await api("post", "/api/calls", { body: { server, tool: tool.name, arguments: values } })).id);
+  }
+  const toggle = (
+    <Button kind="quiet" onClick={() => setRaw(!raw)}>
+      {raw ? "Use the form" : "Write JSON"}
+    </Button>
+  );
+  return (
+    <div class="stack">
+      <Form verb="Call" onSubmit={run} others={toggle}>
+        {tool.description && <p class="verbatim hint">{tool.description}</p>}
+        {raw ? (
+          <Field label="Arguments">
+            <textarea name="arguments" class="mono" rows={5} defaultValue="{}" spellcheck={false} />
+          </Field>
+        ) : (
+          <SchemaFields properties={properties} />
+        )}
+        <Fold summary="Definition">
+          <Json label="Definition" value={tool.definition} />
+        </Fold>
+      </Form>
+      {call && <Outcome key={call} id={call} />}
+    </div>
+  );
+}
+
+function Outcome({ id }: { id: string }) {
+  return <Await loaded={useTrail(id)}>{({ call }) => <CallCard call={call} open />}</Await>;
+}

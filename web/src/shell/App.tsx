@@ -1,0 +1,92 @@
+import { Compass, KeyRound, X } from "lucide-preact";
+import { useEffect } from "preact/hooks";
+import { Link, Route, Switch, useLocation } from "wouter-preact";
+import { signedOut } from "../api/client.ts";
+import { ChatPage } from "../chat/ChatPage.tsx";
+import { NewChatPage } from "../chat/NewChatPage.tsx";
+import { toast } from "../state/toasts.ts";
+import { Button } from "../ui/Button.tsx";
+import { dialog } from "../ui/Dialog.tsx";
+import { FaultNote } from "../ui/FaultNote.tsx";
+import { lazy } from "../ui/lazy.tsx";
+import { Empty } from "../ui/Placeholder.tsx";
+import { drawerOpen, Page } from "./Page.tsx";
+import { handleShortcut } from "./shortcuts.tsx";
+import { Sidebar } from "./Sidebar.tsx";
+
+const CallsPage = lazy(async () => (await import("../calls/CallsPage.tsx")).CallsPage);
+const CallPage = lazy(async () => (await import("../calls/CallPage.tsx")).CallPage);
+const ServersPage = lazy(async () => (await import("../servers/ServersPage.tsx")).ServersPage);
+const ServerPage = lazy(async () => (await import("../servers/ServerPage.tsx")).ServerPage);
+
+export function App() {
+  const [path] = useLocation();
+  useEffect(() => {
+    drawerOpen.value = false;
+  }, [path]);
+  useEffect(() => {
+    addEventListener("keydown", handleShortcut);
+    return () => removeEventListener("keydown", handleShortcut);
+  }, []);
+  if (signedOut.value) return <SignedOut />;
+  return (
+    <div class={drawerOpen.value ? "app drawer-open" : "app"}>
+      <Button class="skip" onClick={() => document.querySelector("main")?.focus()}>
+        Skip to the page
+      </Button>
+      <Sidebar />
+      <div class="scrim" onClick={() => (drawerOpen.value = false)} />
+      <main tabIndex={-1}>
+        <Switch>
+          <Route path="/" component={NewChatPage} />
+          <Route path="/c/:id">{({ id }) => <ChatPage key={id} id={id} />}</Route>
+          <Route path="/calls" component={CallsPage} />
+          <Route path="/calls/:id">{({ id }) => <CallPage id={id} />}</Route>
+          <Route path="/servers" component={ServersPage} />
+          <Route path="/servers/:name">{({ name }) => <ServerPage key={name} name={name} />}</Route>
+          <Route component={NotFound} />
+        </Switch>
+      </main>
+      <Overlays />
+    </div>
+  );
+}
+
+function Overlays() {
+  const news = toast.value;
+  return (
+    <>
+      {dialog.value}
+      <div class="toasts" role="status">
+        {typeof news === "string" && <p class="toast">{news}</p>}
+        {typeof news === "object" && (
+          <FaultNote fault={news}>
+            <Button icon={X} label="Dismiss" class="dialog-close" onClick={() => (toast.value = undefined)} />
+          </FaultNote>
+        )}
+      </div>
+    </>
+  );
+}
+
+function NotFound() {
+  return (
+    <Page title="Not found">
+      <Empty icon={Compass} title="There is no page at this address">
+        <Link href="/">Start a conversation</Link>
+      </Empty>
+    </Page>
+  );
+}
+
+function SignedOut() {
+  return (
+    <main class="signed-out">
+      <h1 class="brand">Waybill</h1>
+      <Empty icon={KeyRound} title="Sign in from your terminal">
+        <p>This opens a link that signs one browser in. Each link works once.</p>
+        <pre class="command">waybill</pre>
+      </Empty>
+    </main>
+  );
+}

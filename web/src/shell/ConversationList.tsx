@@ -1,0 +1,84 @@
+import { Link, useLocation } from "wouter-preact";
+import type { Conversation, Status } from "../api/schema.d.ts";
+import { CallName } from "../calls/Route.tsx";
+import { daysAgo } from "../lib/format.ts";
+import { listConversations, listed, listing, showArchived, waitingConversations } from "../state/conversations.ts";
+import { waitingCalls } from "../state/daemon.ts";
+import { Button } from "../ui/Button.tsx";
+import { Skeleton } from "../ui/Placeholder.tsx";
+import type { Tone } from "../ui/Stamp.tsx";
+import { waitingCount } from "./Page.tsx";
+
+const tones: Record<Status, Tone | undefined> = { idle: undefined, running: "moving", waiting: "warn", failed: "bad" };
+/** The calls page lists the rest. */
+const waitingCallsShown = 5;
+
+/** Everything that stands still until a person acts. */
+export function Waiting() {
+  if (!waitingCount.value) return null;
+  const calls = waitingCalls.value ?? [];
+  return (
+    <section class="waiting" aria-labelledby="waiting">
+      <h2 class="label" id="waiting">
+        Waiting for you <span class="badge warn">{waitingCount.value}</span>
+      </h2>
+      {waitingConversations.value.map((conversation) => (
+        <Item key={conversation.id} conversation={conversation} />
+      ))}
+      {calls.slice(0, waitingCallsShown).map((call) => (
+        <Link key={call.id} href={`/calls/${call.id}`} class="item">
+          <CallName call={call} />
+          <span class="dot warn" />
+        </Link>
+      ))}
+      {calls.length > waitingCallsShown && (
+        <Link href="/calls?state=waiting" class="item">
+          All waiting calls
+        </Link>
+      )}
+    </section>
+  );
+}
+
+export function ConversationList() {
+  if (!listing.value) return <Skeleton />;
+  const { before } = listing.value;
+  if (!listed.value.length) {
+    return <p class="hint">{showArchived.value ? "Nothing is archived." : "Your conversations will be listed here."}</p>;
+  }
+  const periods = Map.groupBy(listed.value.filter(({ status }) => status !== "waiting"), periodOf);
+  return (
+    <>
+      {[...periods].map(([period, members]) => (
+        <div key={period} role="group" aria-label={period}>
+          {period !== "Today" && <h3 class="hint">{period}</h3>}
+          {members.map((conversation) => (
+            <Item key={conversation.id} conversation={conversation} />
+          ))}
+        </div>
+      ))}
+      {before && (
+        <Button kind="quiet" onClick={() => listConversations(before)}>
+          Show older
+        </Button>
+      )}
+    </>
+  );
+}
+
+function periodOf({ activeAt }: Conversation): string {
+  const days = daysAgo(activeAt);
+  return days < 1 ? "Today" : days < 2 ? "Yesterday" : days < 8 ? "The past week" : "Earlier";
+}
+
+function Item({ conversation: { id, title, status, door } }: { conversation: Conversation }) {
+  const [path] = useLocation();
+  const tone = tones[status];
+  return (
+    <Link href={`/c/${id}`} class="item" aria-current={path === `/c/${id}` ? "page" : undefined}>
+      <span>{title || "Untitled"}</span>
+      {door === "connector" && <span class="tag">API</span>}
+      {tone && <span class={`dot ${tone}`} role="img" aria-label={status} title={status} />}
+    </Link>
+  );
+}

@@ -1,0 +1,15 @@
+import type { ComponentChildren } from "preact";
+
+/** Named values in ruled boxes, as on a printed form. */
+export function Boxes({ facts }: { facts: Record<string, ComponentChildren> }) {
+  return (
+    <dl class="boxes">
+      {Object.entries(facts).map(([name, value]) => (
+        <div key={name}>
+          <dt>{name}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}

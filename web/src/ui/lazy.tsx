@@ -1,0 +1,27 @@
+import { signal } from "@preact/signals";
+import { CloudOff } from "lucide-preact";
+import type { ComponentType } from "preact";
+import { useEffect } from "preact/hooks";
+import { Button } from "./Button.tsx";
+import { Empty, Skeleton } from "./Placeholder.tsx";
+
+/** A component whose code is fetched when it is first shown. */
+export function lazy<Props extends object>(load: () => Promise<ComponentType<Props>>): ComponentType<Props> {
+  const loaded = signal<ComponentType<Props> | "failed">();
+  return function Lazy(props) {
+    const Component = loaded.value;
+    useEffect(() => {
+      load().then(
+        (component) => (loaded.value = component),
+        () => (loaded.value = "failed"),
+      );
+    }, []);
+    if (Component !== "failed") return Component ? <Component {...props} /> : <Skeleton />;
+    return (
+      <Empty icon={CloudOff} title="This part of the app did not load">
+        <p>Waybill is out of reach, or has been upgraded since this tab was opened.</p>
+        <Button onClick={() => location.reload()}>Reload</Button>
+      </Empty>
+    );
+  };
+}

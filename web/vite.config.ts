@@ -1,0 +1,14 @@
+import { defineConfig } from "vite";
+
+export default defineConfig({
+  build: {
+    // The first versions with JSON.rawJSON, popovers and URL.parse.
+    target: ["chrome126", "firefox135", "safari18.4"],
+    // The content security policy allows fonts only as files.
+    assetsInlineLimit: 0,
+    cssCodeSplit: false,
+    modulePreload: { polyfill: false },
+    // The bundled libraries' licences travel with the bundle.
+    license: { fileName: "licenses.txt" },
+  },
+});
