@@ -15,7 +15,8 @@ import { useTrail } from "./trail.ts";
 export function CallPage({ id }: { id: string }) {
   const trail = useTrail(id);
   const call = trail.value?.call;
-  const actions = call && (isOpen(call) ? <CancelButton call={call} /> : call.state === "answered" && <RerunButton call={call} />);
+  const actions =
+    call && (isOpen(call) ? <CancelButton call={call} /> : call.state === "answered" && <RerunButton call={call} />);
   return (
     <Page title={call?.tool ?? "Call"} parent={["/calls", "Calls"]} actions={actions}>
       <Await loaded={trail}>
@@ -44,7 +45,11 @@ export function CallPage({ id }: { id: string }) {
 
 /** The head of the call's waybill. */
 function Sheet({ call }: { call: Call }) {
-  const from = call.conversation ? <Link href={`/c/${call.conversation}?call=${call.seq}`}>Conversation</Link> : call.client;
+  const from = call.conversation ? (
+    <Link href={`/c/${call.conversation}?call=${call.seq}`}>Conversation</Link>
+  ) : (
+    call.client
+  );
   const facts = {
     From: from ?? (call.door === "manual" ? "You" : "A client"),
     Door: capital(call.door),

@@ -40,7 +40,11 @@ export function CallsPage() {
   const [paused, setPaused] = useState(false);
   const calls = useCalls(filter, paused);
   const choose = (name: string, options: [string, string][]) => (
-    <select aria-label={capital(name)} value={search.get(name) ?? ""} onChange={(e) => set(name, e.currentTarget.value)}>
+    <select
+      aria-label={capital(name)}
+      value={search.get(name) ?? ""}
+      onChange={(e) => set(name, e.currentTarget.value)}
+    >
       <option value="">Any {name}</option>
       {options.map(([value, label]) => (
         <option key={value} value={value}>
@@ -60,7 +64,10 @@ export function CallsPage() {
       <section class="stack" aria-label="List of calls">
         <div class="filters">
           {choose("state", Object.entries(stateOptions))}
-          {choose("door", doors.map((door) => [door, capital(door)]))}
+          {choose(
+            "door",
+            doors.map((door) => [door, capital(door)]),
+          )}
           {choose("server", servers.value?.map(({ name }) => [name, name]) ?? [])}
           <input
             type="search"
@@ -71,7 +78,9 @@ export function CallsPage() {
           />
         </div>
         <Await loaded={calls}>
-          {(list) => (list.calls.length ? <Table list={list} filter={filter} set={set} /> : <NoCalls filtered={search.size > 0} />)}
+          {(list) =>
+            list.calls.length ? <Table list={list} filter={filter} set={set} /> : <NoCalls filtered={search.size > 0} />
+          }
         </Await>
       </section>
     </Page>

@@ -97,7 +97,8 @@ function Bars({ label, buckets, top, layers }: BarsProps) {
       {buckets.map((bucket, i) => (
         <span key={i} title={caption(bucket)}>
           {Object.entries(layers(bucket)).map(
-            ([kind, value]) => value > 0 && <span key={kind} class={kind} style={{ height: `${(100 * value) / top}%` }} />,
+            ([kind, value]) =>
+              value > 0 && <span key={kind} class={kind} style={{ height: `${(100 * value) / top}%` }} />,
           )}
         </span>
       ))}

@@ -92,8 +92,8 @@ export function RerunButton({ call }: { call: Call }) {
       </p>
       {repeats && (
         <p>
-          The tool is not known to be safe to repeat, and the first call {call.state === "answered" ? "ran" : "may have run"}.
-          Check that you want its effect twice.
+          The tool is not known to be safe to repeat, and the first call{" "}
+          {call.state === "answered" ? "ran" : "may have run"}. Check that you want its effect twice.
         </p>
       )}
     </FormDialog>

@@ -37,10 +37,18 @@ function describe(event: Event): Entry {
       return { title: "Input given", tone: "moving" };
     case "call_answered": {
       const { late, isError } = event.body;
-      return { title: late ? "Answered late" : "Answered", detail: isError ? "With an error" : undefined, tone: isError ? "bad" : "good" };
+      return {
+        title: late ? "Answered late" : "Answered",
+        detail: isError ? "With an error" : undefined,
+        tone: isError ? "bad" : "good",
+      };
     }
     case "call_ended":
-      return { title: stateNames[event.body.state], detail: event.body.fault.message, tone: stateTones[event.body.state] };
+      return {
+        title: stateNames[event.body.state],
+        detail: event.body.fault.message,
+        tone: stateTones[event.body.state],
+      };
     case "call_delivered":
       return { title: "Delivered", tone: "good" };
     default:
@@ -49,7 +57,9 @@ function describe(event: Event): Entry {
 }
 
 export function Timeline({ call, events }: { call: Call; events: Event[] }) {
-  const skipped = new Set<Event>(events.filter(({ type }) => type === "call_progressed").slice(progressKept, -progressKept));
+  const skipped = new Set<Event>(
+    events.filter(({ type }) => type === "call_progressed").slice(progressKept, -progressKept),
+  );
   const shown = events.filter((event) => !skipped.has(event));
   const offsets = shown.map(({ at }) => between(call.receivedAt, at));
   const percent = (ms: number) => `${(100 * ms) / (Math.max(...offsets) || 1)}%`;

@@ -23,7 +23,9 @@ export function AssistantMessage({ calls, ...props }: MessageProps & { calls: Re
     () => (
       <article class="message assistant" id={`message-${message.seq}`} tabIndex={-1} aria-label="Assistant">
         <Superseded attempts={message.superseded} />
-        {message.parts?.map((part, i) => <Piece key={i} part={part} call={own[i]} />)}
+        {message.parts?.map((part, i) => (
+          <Piece key={i} part={part} call={own[i]} />
+        ))}
         {message.stop && oddStops[message.stop] && <p class="hint">{oddStops[message.stop]}</p>}
         {(!own.some(Boolean) || message.siblings) && <Tools {...props} />}
       </article>

@@ -101,7 +101,11 @@ function AddMenu({ id }: { id: string }) {
     </Dialog>
   );
   const items = [
-    { label: "Image, PDF or text file", icon: Paperclip, run: async () => attach(id, await pickFiles({ multiple: true })) },
+    {
+      label: "Image, PDF or text file",
+      icon: Paperclip,
+      run: async () => attach(id, await pickFiles({ multiple: true })),
+    },
     { label: "A server's prompt or resource", icon: BookOpen, run: () => openDialog(library) },
   ];
   return (
@@ -118,7 +122,11 @@ function Attached({ id }: { id: string }) {
     <ul class="chips" aria-label="Attachments">
       {attachments.map(({ name, mediaType, data }, i) => (
         <li key={i} class="chip">
-          {mediaType.startsWith("image/") ? <img src={`data:${mediaType};base64,${data}`} alt="" /> : <FileText aria-hidden />}
+          {mediaType.startsWith("image/") ? (
+            <img src={`data:${mediaType};base64,${data}`} alt="" />
+          ) : (
+            <FileText aria-hidden />
+          )}
           <span>{name}</span>
           <Button icon={X} label={`Remove ${name}`} onClick={() => setAttachments(id, attachments.toSpliced(i, 1))} />
         </li>

@@ -23,7 +23,13 @@ export function ConversationMenu({ conversation: { id, title, archived } }: { co
   const renaming = (
     <FormDialog title="Rename" verb="Rename" onSubmit={(data) => update({ title: textOf(data, "title").trim() })}>
       <Field label="Title">
-        <input name="title" required defaultValue={title} autocomplete="off" onFocus={(e) => e.currentTarget.select()} />
+        <input
+          name="title"
+          required
+          defaultValue={title}
+          autocomplete="off"
+          onFocus={(e) => e.currentTarget.select()}
+        />
       </Field>
     </FormDialog>
   );
@@ -39,7 +45,11 @@ export function ConversationMenu({ conversation: { id, title, archived } }: { co
     { label: "Limits…", icon: SlidersHorizontal, run: () => openDialog(<LimitsDialog id={id} />) },
     { label: "Export as Markdown", icon: FileText, run: () => download("markdown") },
     { label: "Export as JSON", icon: Braces, run: () => download("json") },
-    { label: archived ? "Unarchive" : "Archive", icon: archived ? ArchiveRestore : Archive, run: () => update({ archived: !archived }) },
+    {
+      label: archived ? "Unarchive" : "Archive",
+      icon: archived ? ArchiveRestore : Archive,
+      run: () => update({ archived: !archived }),
+    },
     { label: "Delete…", icon: Trash2, danger: true, run: () => openDialog(erasing) },
   ];
   return (

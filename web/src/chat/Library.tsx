@@ -51,10 +51,15 @@ function Prompts({ draft, server }: Props) {
 
   const wanted = items(prompt.arguments).map(fields);
   async function use(data: FormData) {
-    const given = wanted.map(({ name }) => [plain(name), textOf(data, plain(name))] as const).filter(([, text]) => text);
+    const given = wanted
+      .map(({ name }) => [plain(name), textOf(data, plain(name))] as const)
+      .filter(([, text]) => text);
     const body = { name: plain(prompt?.name), arguments: Object.fromEntries(given) };
     const { messages } = fields(await api("post", "/api/servers/{name}/prompts/get", { path, body }));
-    await addBlocks(draft, items(messages).map((message) => fields(fields(message).content)));
+    await addBlocks(
+      draft,
+      items(messages).map((message) => fields(fields(message).content)),
+    );
   }
   return (
     <Form verb="Add to the message" onSubmit={use} others={<Button onClick={() => setPrompt(undefined)}>Back</Button>}>
@@ -73,8 +78,13 @@ function Resources({ draft, server }: Props) {
   const list = useLoad(async () => (await api("get", "/api/servers/{name}/resources", { path })).resources, [server]);
   const adding = useAction("in place");
   async function use({ uri }: Fields) {
-    const { contents } = fields(await api("post", "/api/servers/{name}/resources/read", { path, body: { uri: plain(uri) } }));
-    await addBlocks(draft, items(contents).map((resource) => ({ type: "resource", resource })));
+    const { contents } = fields(
+      await api("post", "/api/servers/{name}/resources/read", { path, body: { uri: plain(uri) } }),
+    );
+    await addBlocks(
+      draft,
+      items(contents).map((resource) => ({ type: "resource", resource })),
+    );
   }
   return (
     <>

@@ -7,7 +7,8 @@ import { useLoad } from "../ui/hooks.ts";
 import { Menu } from "../ui/Menu.tsx";
 
 export function ModelPicker({ model, onChange }: { model?: string; onChange: (model: string) => unknown }) {
-  const { models = [], providers = [] } = useLoad(() => api("get", "/api/models", {}), [daemon.value?.model]).value ?? {};
+  const { models = [], providers = [] } =
+    useLoad(() => api("get", "/api/models", {}), [daemon.value?.model]).value ?? {};
   const current = model || daemon.value?.model;
   const other = (
     <FormDialog title="Use another model" verb="Use this model" onSubmit={(data) => onChange(textOf(data, "model"))}>

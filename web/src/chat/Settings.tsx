@@ -16,7 +16,14 @@ function LimitFields({ limits = {} }: { limits?: Limits }) {
       <div class="field-row">
         {(["rounds", "tokens", "seconds"] as const).map((name) => (
           <Field key={name} label={<span class="hint">{limitNames[name]}</span>}>
-            <input name={name} type="number" min={1} step={1} placeholder="No limit" defaultValue={plain(limits[name])} />
+            <input
+              name={name}
+              type="number"
+              min={1}
+              step={1}
+              placeholder="No limit"
+              defaultValue={plain(limits[name])}
+            />
           </Field>
         ))}
       </div>
@@ -30,7 +37,8 @@ function limitsOf(data: FormData): Limits {
 }
 
 export function LimitsDialog({ id }: { id: string }) {
-  const save = (data: FormData) => api("patch", "/api/conversations/{id}", { path: { id }, body: { limits: limitsOf(data) } });
+  const save = (data: FormData) =>
+    api("patch", "/api/conversations/{id}", { path: { id }, body: { limits: limitsOf(data) } });
   return (
     <FormDialog title="Limits" verb="Save" onSubmit={save}>
       <LimitFields limits={conversations.peek().get(id)?.limits} />
@@ -57,7 +65,12 @@ export function NextSettingsDialog() {
           <legend class="field-label">Servers</legend>
           {names.map((name) => (
             <label key={name} class="check">
-              <input type="checkbox" name="servers" value={name} defaultChecked={settings.servers?.includes(name) ?? true} />
+              <input
+                type="checkbox"
+                name="servers"
+                value={name}
+                defaultChecked={settings.servers?.includes(name) ?? true}
+              />
               {name}
             </label>
           ))}

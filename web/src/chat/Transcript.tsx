@@ -44,7 +44,9 @@ export function Transcript({ store, thread }: { store: ThreadStore; thread: Thre
     <div class="scroller-frame">
       <div class="scroller" ref={scroll.ref} tabIndex={0} role="region" aria-label="Messages">
         <div class="transcript">
-          {hidden > 0 && <Earlier key={hidden} hidden={hidden} auto={!scroll.following} show={() => showEarlier(pageSize)} />}
+          {hidden > 0 && (
+            <Earlier key={hidden} hidden={hidden} auto={!scroll.following} show={() => showEarlier(pageSize)} />
+          )}
           <History thread={thread} messages={shown} fromStart={hidden === 0} />
           <Turn thread={thread} />
         </div>

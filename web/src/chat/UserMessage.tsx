@@ -41,7 +41,11 @@ export function UserMessage({ id, message, locked, queued }: MessageProps & { qu
         </div>
       )}
       {editing ? (
-        <Form verb="Send as a new branch" onSubmit={edit} others={<Button onClick={() => setEditing(false)}>Cancel</Button>}>
+        <Form
+          verb="Send as a new branch"
+          onSubmit={edit}
+          others={<Button onClick={() => setEditing(false)}>Cancel</Button>}
+        >
           <textarea name="text" aria-label="Edited message" defaultValue={text} ref={focus} />
         </Form>
       ) : (

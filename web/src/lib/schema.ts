@@ -64,7 +64,12 @@ function valueOf({ name, control }: Property, text: string, texts: string[]): un
   if (control === "text") return text;
   if (control === "many") return texts.map(parseExact);
   // A number field takes "007" and ".5", which JSON does not.
-  return typedJSON(name, control === "number" ? text.replace(/^(-?)0*(?=\d)/, "$1").replace(/^(-?)\./, (_, sign: string) => `${sign}0.`) : text);
+  return typedJSON(
+    name,
+    control === "number"
+      ? text.replace(/^(-?)0*(?=\d)/, "$1").replace(/^(-?)\./, (_, sign: string) => `${sign}0.`)
+      : text,
+  );
 }
 
 /** Parses JSON that a person typed into the named field. */

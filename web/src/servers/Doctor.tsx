@@ -30,16 +30,18 @@ export function Doctor({ name }: { name: string }) {
       ))}
       {report && (
         <ul class="tools" aria-label="Checks">
-          {report.servers.flatMap(({ checks }) => checks).map(({ name, title, status, detail, ms }) => (
-            <li key={name}>
-              <div>
-                <strong>{title}</strong>
-                <p class="hint">{detail}</p>
-              </div>
-              {!!ms && <span class="elapsed">{duration(ms)}</span>}
-              <Stamp tone={tones[status]}>{status}</Stamp>
-            </li>
-          ))}
+          {report.servers
+            .flatMap(({ checks }) => checks)
+            .map(({ name, title, status, detail, ms }) => (
+              <li key={name}>
+                <div>
+                  <strong>{title}</strong>
+                  <p class="hint">{detail}</p>
+                </div>
+                {!!ms && <span class="elapsed">{duration(ms)}</span>}
+                <Stamp tone={tones[status]}>{status}</Stamp>
+              </li>
+            ))}
         </ul>
       )}
     </>

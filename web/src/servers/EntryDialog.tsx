@@ -37,7 +37,12 @@ export function EntryDialog({ name, entry }: { name?: string; entry?: unknown })
       {kind === "command" && (
         <>
           <Field label="Command" hint="With its arguments. Put quotes around any that hold a space.">
-            <input name="command" required placeholder="npx -y @modelcontextprotocol/server-filesystem ~/notes" {...code} />
+            <input
+              name="command"
+              required
+              placeholder="npx -y @modelcontextprotocol/server-filesystem ~/notes"
+              {...code}
+            />
           </Field>
           <Field label="Environment" hint={secretsHint}>
             <textarea name="env" rows={2} placeholder="API_KEY=${API_KEY}" {...code} />
@@ -55,8 +60,18 @@ export function EntryDialog({ name, entry }: { name?: string; entry?: unknown })
         </>
       )}
       {kind === "json" && (
-        <Field label="Entry" hint={`As under mcpServers in the config file.${name ? " A masked secret that you leave in place is kept." : ""}`}>
-          <textarea name="entry" rows={8} required defaultValue={name && pretty(entry)} placeholder={example} {...code} />
+        <Field
+          label="Entry"
+          hint={`As under mcpServers in the config file.${name ? " A masked secret that you leave in place is kept." : ""}`}
+        >
+          <textarea
+            name="entry"
+            rows={8}
+            required
+            defaultValue={name && pretty(entry)}
+            placeholder={example}
+            {...code}
+          />
         </Field>
       )}
     </FormDialog>

@@ -94,7 +94,10 @@ function Actions({ server: { name, state } }: { server: Server }) {
   ];
   return (
     <>
-      <Button icon={disabled ? Power : RotateCw} onClick={disabled ? toggle : () => api("post", "/api/servers/{name}/restart", { path })}>
+      <Button
+        icon={disabled ? Power : RotateCw}
+        onClick={disabled ? toggle : () => api("post", "/api/servers/{name}/restart", { path })}
+      >
         {disabled ? "Enable" : "Restart"}
       </Button>
       <Menu label="Server actions" items={items}>

@@ -20,7 +20,9 @@ export function ServersPage() {
   const shownOnCards = new Set(list?.map(({ fault }) => fault?.message));
   return (
     <Page title="Servers" actions={!!list?.length && add}>
-      {daemon.value?.problems.map((fault, i) => !shownOnCards.has(fault.message) && <FaultNote key={i} fault={fault} tone="warn" />)}
+      {daemon.value?.problems.map(
+        (fault, i) => !shownOnCards.has(fault.message) && <FaultNote key={i} fault={fault} tone="warn" />,
+      )}
       {!list ? (
         <Skeleton />
       ) : list.length ? (
@@ -32,8 +34,8 @@ export function ServersPage() {
       ) : (
         <Empty icon={ServerIcon} title="No servers yet">
           <p>
-            An MCP server gives the model its tools. Add one by its command or address, or run <code>waybill import</code>{" "}
-            to bring in those of your other clients.
+            An MCP server gives the model its tools. Add one by its command or address, or run{" "}
+            <code>waybill import</code> to bring in those of your other clients.
           </p>
           {add}
         </Empty>

@@ -24,7 +24,13 @@ export function Tools({ server }: { server: Server }) {
   return (
     <>
       <div class="section-head">
-        <input type="search" aria-label="Filter tools" placeholder="Filter tools" value={filter} onInput={(e) => setFilter(e.currentTarget.value)} />
+        <input
+          type="search"
+          aria-label="Filter tools"
+          placeholder="Filter tools"
+          value={filter}
+          onInput={(e) => setFilter(e.currentTarget.value)}
+        />
         <label class="check">
           Default rule
           <RulePicker server={server} tool="*" unset="Ask in conversations" />
@@ -37,7 +43,9 @@ export function Tools({ server }: { server: Server }) {
 
 function List({ server, tools }: { server: Server; tools: Tool[] }) {
   const standing = useLoad(() => api("get", "/api/approvals", {}), []);
-  const allowed = new Set(standing.value?.approvals.filter((each) => each.server === server.name).map(({ tool }) => tool));
+  const allowed = new Set(
+    standing.value?.approvals.filter((each) => each.server === server.name).map(({ tool }) => tool),
+  );
   async function revoke(tool: string) {
     await api("delete", "/api/approvals", { query: { server: server.name, tool } });
     standing.reload();
@@ -62,7 +70,9 @@ function List({ server, tools }: { server: Server; tools: Tool[] }) {
           </li>
         ))}
       </ul>
-      {tools.length > mostShown && <p class="hint">Filter to find the other {count(tools.length - mostShown, "tool")}.</p>}
+      {tools.length > mostShown && (
+        <p class="hint">Filter to find the other {count(tools.length - mostShown, "tool")}.</p>
+      )}
     </>
   );
 }
@@ -85,7 +95,11 @@ function RulePicker({ server: { name, rules }, tool, unset }: { server: Server; 
     });
   }
   return (
-    <select aria-label={tool === "*" ? undefined : `Rule for ${tool}`} value={written} onChange={(event) => set(event.currentTarget)}>
+    <select
+      aria-label={tool === "*" ? undefined : `Rule for ${tool}`}
+      value={written}
+      onChange={(event) => set(event.currentTarget)}
+    >
       {["", "allow", "ask", "deny"].map((rule) => (
         <option key={rule} value={rule}>
           {capital(rule) || unset}

@@ -44,9 +44,14 @@ export function ConversationList() {
   if (!listing.value) return <Skeleton />;
   const { before } = listing.value;
   if (!listed.value.length) {
-    return <p class="hint">{showArchived.value ? "Nothing is archived." : "Your conversations will be listed here."}</p>;
+    return (
+      <p class="hint">{showArchived.value ? "Nothing is archived." : "Your conversations will be listed here."}</p>
+    );
   }
-  const periods = Map.groupBy(listed.value.filter(({ status }) => status !== "waiting"), periodOf);
+  const periods = Map.groupBy(
+    listed.value.filter(({ status }) => status !== "waiting"),
+    periodOf,
+  );
   return (
     <>
       {[...periods].map(([period, members]) => (

@@ -21,7 +21,11 @@ const pages: Hit[] = [
 async function searchMessages(q: string): Promise<Hit[]> {
   if (!q) return [];
   const { matches } = await api("get", "/api/search", { query: { q, limit: 30 } });
-  return matches.map(({ conversation, seq, title, excerpt }) => ({ href: `/c/${conversation}?at=${seq}`, title, excerpt }));
+  return matches.map(({ conversation, seq, title, excerpt }) => ({
+    href: `/c/${conversation}?at=${seq}`,
+    title,
+    excerpt,
+  }));
 }
 
 /** Finds pages and conversations by name, a call by its id, and messages by their text. */

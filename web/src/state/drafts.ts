@@ -62,6 +62,7 @@ export async function sendDraft(id: string): Promise<string> {
 
 async function startConversation(draft: Draft): Promise<string> {
   const { id } = await api("post", "/api/conversations", { body: nextSettings.value });
-  if (drafts.value[unstarted] === draft) drafts.value = { ...drafts.value, [unstarted]: { ...draft, conversation: id } };
+  if (drafts.value[unstarted] === draft)
+    drafts.value = { ...drafts.value, [unstarted]: { ...draft, conversation: id } };
   return id;
 }

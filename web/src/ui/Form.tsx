@@ -36,7 +36,15 @@ export function Form({ verb, danger, onSubmit, others, children }: Props) {
   );
 }
 
-export function Field({ label, hint, children }: { label: ComponentChildren; hint?: string; children: ComponentChildren }) {
+export function Field({
+  label,
+  hint,
+  children,
+}: {
+  label: ComponentChildren;
+  hint?: string;
+  children: ComponentChildren;
+}) {
   return (
     <label class="field">
       <span class="field-label">{label}</span>

@@ -52,7 +52,10 @@ function Control({ name, property }: { name: string; property: Property }) {
       return <input {...common} type="number" step={step} min={limit("minimum")} max={limit("maximum")} />;
     }
     case "text": {
-      const lengths = { minLength: Number(schema.minLength) || undefined, maxLength: Number(schema.maxLength) || undefined };
+      const lengths = {
+        minLength: Number(schema.minLength) || undefined,
+        maxLength: Number(schema.maxLength) || undefined,
+      };
       const type = inputTypes[plain(schema.format)];
       return type ? <input {...common} type={type} /> : <textarea {...common} {...lengths} rows={1} />;
     }

@@ -1,13 +1,13 @@
 import { signal } from "@preact/signals";
 import { CloudOff } from "lucide-preact";
-import type { ComponentType } from "preact";
+import type { FunctionComponent } from "preact";
 import { useEffect } from "preact/hooks";
 import { Button } from "./Button.tsx";
 import { Empty, Skeleton } from "./Placeholder.tsx";
 
 /** A component whose code is fetched when it is first shown. */
-export function lazy<Props extends object>(load: () => Promise<ComponentType<Props>>): ComponentType<Props> {
-  const loaded = signal<ComponentType<Props> | "failed">();
+export function lazy<Props extends object>(load: () => Promise<FunctionComponent<Props>>): FunctionComponent<Props> {
+  const loaded = signal<FunctionComponent<Props> | "failed">();
   return function Lazy(props) {
     const Component = loaded.value;
     useEffect(() => {
