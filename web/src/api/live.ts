@@ -30,7 +30,7 @@ export function follow(from: (() => LiveRequest) | undefined) {
   sendRequest();
 }
 
-/** Asks for the changes to every call, until the returned function is called. */
+/** Asks for the changes to every call, until the returned function is called. The daemon starts with a reset. */
 export function watchCalls(): () => void {
   callWatchers++;
   sendRequest();

@@ -31,6 +31,8 @@ function describe(event: Event): Entry {
     }
     case "call_requeued":
       return { title: "Queued again", detail: event.body.fault.message, tone: "bad" };
+    case "call_returned":
+      return { title: "Handed back", detail: "The server needs input first", tone: "warn" };
     case "input_requested":
       return { title: "Input requested", detail: event.body.method, tone: "warn" };
     case "input_given":

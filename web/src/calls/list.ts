@@ -1,5 +1,5 @@
 // The calls that match a filter, kept current.
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import { api } from "../api/client.ts";
 import { onUpdate, watchCalls } from "../api/live.ts";
 import type { CallList, CallState, Door } from "../api/schema.d.ts";
@@ -22,9 +22,9 @@ export function useCalls(filter: Filter, paused: boolean): Loaded<CallList> {
   const query = { ...filter, limit: pageSize };
   const key = JSON.stringify(query);
   const loaded = useLoad(() => api("get", "/api/calls", { query }), [key], relistPause);
-  useCallChanges(loaded.reload, !paused);
-  // Under a heavy load, "list afresh" comes often; a paused page must hold still even then.
-  const [held] = useState<{ key?: string; value?: CallList }>({});
+  useCallChanges(loaded.reload);
+
+  const { current: held } = useRef<{ key?: string; value?: CallList }>({});
   if (!paused || held.key !== key || !held.value) Object.assign(held, { key, value: loaded.value });
   return { ...loaded, value: held.value };
 }

@@ -16,12 +16,13 @@ async function readTrail(id: string): Promise<{ call: CallDetail; events: Event[
 export function useTrail(id: string) {
   const loaded = useLoad(() => readTrail(id), [id], rereadPause);
   useEffect(watchCalls, []);
-  useEffect(() => {
-    loaded.reload(); // It may have changed before the watch began.
-    return onUpdate(({ calls }) => {
-      if (calls?.some((call) => call.id === id)) loaded.reload();
-    });
-  }, [id]);
+  useEffect(
+    () =>
+      onUpdate(({ calls }) => {
+        if (calls?.some((call) => call.id === id)) loaded.reload();
+      }),
+    [id],
+  );
   return loaded;
 }
 

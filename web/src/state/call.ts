@@ -27,12 +27,12 @@ export function applyToCall(call: CallDetail | undefined, event: Event): CallDet
     case "call_requeued":
       return { ...call, state: "queued", questions: [], sends: call.sends - (event.body.mayHaveRun ? 0 : 1) };
     case "input_requested": {
-      const questions = [...(call.questions ?? []), { ...event.body, params: payload }];
-      return { ...call, state: "input_required", questions };
+      const asked = event.body.relayed ? [] : [{ ...event.body, params: payload }];
+      return { ...call, state: "input_required", questions: [...(call.questions ?? []), ...asked] };
     }
     case "input_given": {
       const questions = call.questions?.filter(({ key }) => key !== event.body.key);
-      return { ...call, state: questions?.length ? "input_required" : "sent", questions };
+      return { ...call, state: event.body.more ? "input_required" : "sent", questions };
     }
     case "call_answered": {
       const { isError, rpcError } = event.body;
@@ -42,7 +42,13 @@ export function applyToCall(call: CallDetail | undefined, event: Event): CallDet
       return { ...answered, state: "answered", fault: undefined, isError, endedAt: at };
     }
     case "call_ended":
-      return { ...call, ...event.body, endedAt: at, questions: [] };
+      return {
+        ...call,
+        ...event.body,
+        endedAt: at,
+        questions: [],
+        sends: event.body.state === "failed" ? 0 : call.sends,
+      };
     case "call_delivered":
       return { ...call, deliveredAt: at };
     default:

@@ -48,21 +48,25 @@ export function withEarlier(thread: Thread, page: Snapshot): Thread {
   const older = fromSnapshot(page);
   const messages = older.messages.filter(({ seq }) => seq < first);
   if (messages.length === 0) return thread;
-  const held = new Set(thread.notices.map(({ seq }) => seq));
+
   return {
     ...thread,
     earlier: older.earlier,
     messages: [...messages, ...thread.messages],
-    notices: [...older.notices.filter(({ seq }) => !held.has(seq)), ...thread.notices],
+    notices: union(older.notices, thread.notices),
     calls: new Map([...older.calls, ...thread.calls]),
   };
 }
 
-/** Takes from a snapshot which messages have other versions. Events do not say. */
-export function withSiblings(thread: Thread, snapshot: Snapshot): Thread {
+/** Takes from a snapshot what events do not say: which messages have other versions, and the notices derived. */
+export function withAnnotations(thread: Thread, snapshot: Snapshot): Thread {
   const known = new Map(snapshot.messages.map(({ seq, siblings }) => [seq, siblings]));
   const messages = thread.messages.map((m) => (known.get(m.seq) ? { ...m, siblings: known.get(m.seq) } : m));
-  return { ...thread, messages };
+  return { ...thread, messages, notices: union(thread.notices, snapshot.notices) };
+}
+
+function union(held: Notice[], more: Notice[]): Notice[] {
+  return [...new Map([...held, ...more].map((notice) => [notice.seq, notice])).values()];
 }
 
 /** Adds the event if it is the next one. Any other is a repeat, or will come again in its turn. */
@@ -119,5 +123,5 @@ function joinQueued({ messages, queued }: Thread): Change {
 }
 
 function supersede({ text, superseded = [] }: Partial = { text: "" }): Partial {
-  return { text: "", superseded: text ? [...superseded, text] : superseded };
+  return { text: "", superseded: text.trim() ? [...superseded, text] : superseded };
 }

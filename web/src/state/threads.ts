@@ -4,7 +4,7 @@ import { api, faultOf } from "../api/client.ts";
 import { follow, onUpdate } from "../api/live.ts";
 import type { Event, Fault, Snapshot } from "../api/schema.d.ts";
 import { remember } from "./conversations.ts";
-import { fromSnapshot, reduce, type Thread, withBranch, withEarlier, withSiblings } from "./thread.ts";
+import { fromSnapshot, reduce, type Thread, withBranch, withEarlier, withAnnotations } from "./thread.ts";
 
 /** Enough messages to fill a tall screen twice. */
 export const pageSize = 40;
@@ -17,16 +17,17 @@ export class ThreadStore {
   readonly fault = signal<Fault>();
   private opened = false;
   private reading = false;
-  /** A turn that was under way at the last snapshot may be writing another version of a message. */
-  private mayFork = false;
 
   constructor(readonly id: string) {}
 
   /** Follows the conversation until the returned function is called. */
   open(): () => void {
     this.opened = true;
-    const stop = onUpdate(({ conversation, events }) => {
-      if (conversation === this.id && events) this.add(events);
+    const stop = onUpdate(({ conversation, events = [], fault }) => {
+      if (conversation !== this.id) return;
+      // A power cut took the newest events, so the daemon refuses our cursor. What it has is read like a branch.
+      if (fault) this.update((thread) => ({ ...thread, branch: { seq: 0, to: 0 } }));
+      this.add(events);
     });
     void this.sync();
     return () => {
@@ -46,11 +47,10 @@ export class ThreadStore {
     this.update((thread) => events.reduce(reduce, thread));
     if (this.thread.value?.branch) {
       void this.sync();
-    } else if (this.mayFork && events.some(({ type }) => type === "turn_ended")) {
-      this.mayFork = false;
+    } else if (events.some(({ type }) => type === "turn_ended")) {
       this.read({ last: pageSize }).then(
-        (snapshot) => this.update((thread) => withSiblings(thread, snapshot)),
-        () => (this.mayFork = true),
+        (snapshot) => this.update((thread) => withAnnotations(thread, snapshot)),
+        () => undefined, // They come with the next turn.
       );
     }
   }
@@ -79,7 +79,7 @@ export class ThreadStore {
     const held = this.thread.value;
     this.thread.value = held ? withBranch(held, snapshot) : fromSnapshot(snapshot);
     this.fault.value = undefined;
-    this.mayFork = !!held || snapshot.active;
+
     remember([snapshot]);
   }
 

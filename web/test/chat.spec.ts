@@ -1,0 +1,179 @@
+import { readFileSync } from "node:fs";
+import { expect } from "@playwright/test";
+import { answers, button, choose, messageBox, send, sidebar, test } from "./support/fixtures.ts";
+import { call } from "./support/model.ts";
+
+const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+
+test.describe("with no server", () => {
+  test.use({ rules: "no depot" });
+
+  test("Markdown is drawn as it streams, with thinking folded away", async ({ app, model }) => {
+    model.script = () => ({ thinking: "Let me see.", text: "# Plan\n\n- **one**\n\n```go\nfunc main() ⏸ {}\n```" });
+    await send(app, "Plan it");
+    await expect(answers(app).getByRole("heading")).toHaveText("Plan");
+    await expect(answers(app).locator(".hljs-keyword")).toHaveText("func");
+    await expect(app.getByText("Let me see.")).toBeHidden();
+    await app.getByText("Thinking").click();
+    await expect(app.getByText("Let me see.")).toBeVisible();
+    model.release();
+    await expect(app.locator(".header")).toContainText(/\d+ in · \d+ out/);
+  });
+
+  test("a message sent during a turn is queued, and a stopped turn can go on", async ({ app, model }) => {
+    model.script = () => ({ text: "Working on ⏸ it" });
+    await send(app, "Start");
+    await expect(answers(app)).toHaveText("Working on");
+    await send(app, "And then this");
+    await expect(app.getByText("Queued for the model's next step")).toBeVisible();
+    await messageBox(app).press("Escape");
+    await expect(app.getByText("Stopped", { exact: true })).toBeVisible();
+    await expect(answers(app)).toHaveText("Working on");
+    model.script = ({ text }) => ({ text: `Now: ${text.split("\n").at(-1) ?? ""}` });
+    await button(app, "Continue").click();
+    await expect(answers(app)).toHaveText([/^Now: .*And then this$/]);
+  });
+
+  test("a failed turn says who failed, and is retried on another model", async ({ app, model }) => {
+    model.script = (prompt) => (prompt.model === "claude-other" ? { text: "Here now." } : { refuse: "Not today" });
+    await send(app, "Hello");
+    await expect(app.getByRole("alert")).toContainText("Not today");
+    await expect(sidebar(app).getByRole("img", { name: "failed" })).toBeVisible();
+    await choose(app, /^Model:/, "Another model…");
+    await app.getByRole("textbox", { name: "Model" }).fill("anthropic/claude-other");
+    await button(app, "Use this model").click();
+    await expect(button(app, "Model: anthropic/claude-other")).toBeVisible();
+    await button(app, "Retry").click();
+    await expect(answers(app)).toHaveText("Here now.");
+    await expect(app.getByRole("alert")).toBeHidden();
+  });
+
+  test("editing and regenerating make branches, and the old ones stay reachable", async ({ app, model }) => {
+    await send(app, "Tea");
+    await expect(answers(app)).toHaveText("You said: Tea");
+    await button(app, "Edit").click();
+    await app.getByLabel("Edited message").fill("Coffee");
+    await button(app, "Send as a new branch").click();
+    await expect(answers(app)).toHaveText(["You said: Coffee"]);
+    model.script = () => ({ text: "Espresso, then." });
+    await button(app, "Regenerate").click();
+    await expect(answers(app)).toHaveText(["Espresso, then."]);
+    await expect(app.locator(".versions")).toHaveText(["2 / 2", "2 / 2"]);
+    await button(app, "Previous version").last().click();
+    await expect(answers(app)).toHaveText(["You said: Coffee"]);
+    await button(app, "Previous version").first().click();
+    await expect(answers(app)).toHaveText(["You said: Tea"]);
+
+    await app.keyboard.press("Control+k");
+    await app.keyboard.type("espres");
+    await expect(app.getByRole("dialog").locator("mark")).toHaveText("Espres");
+    await app.keyboard.press("Enter");
+    await app.getByRole("button", { name: "on another branch" }).click();
+    await expect(answers(app)).toHaveText(["Espresso, then."]);
+  });
+
+  test("images and text files reach the model, and other files are refused", async ({ app, model }) => {
+    async function attach(name: string, mimeType: string, buffer: Buffer) {
+      const chooser = app.waitForEvent("filechooser");
+      await choose(app, "Add to the message", "Image, PDF or text file");
+      await (await chooser).setFiles({ name, mimeType, buffer });
+    }
+    await attach("tool.bin", "application/octet-stream", Buffer.from([0xff, 0xfe, 0x80]));
+    await expect(app.getByText("tool.bin is not an image, a PDF or UTF-8 text")).toBeVisible();
+    await attach("dot.png", "image/png", Buffer.from(pixel, "base64"));
+    await attach("notes.ts", "video/mp2t", Buffer.from("const héllo = 1"));
+    await expect(app.getByRole("list", { name: "Attachments" }).getByRole("listitem")).toHaveCount(2);
+    await send(app, "Look");
+    await expect(answers(app)).toContainText("const héllo = 1");
+    await expect(app.getByAltText("dot.png")).toHaveJSProperty("naturalWidth", 1);
+    await button(app, "Edit").click();
+    await button(app, "Send as a new branch").click();
+    await expect.poll(() => model.prompts.map(({ files }) => files)).toEqual([["image/png"], ["image/png"]]);
+  });
+
+  test("a conversation is renamed, archived, exported, deleted and imported", async ({ app }) => {
+    await send(app, "Keep this");
+    await expect(answers(app)).toHaveText("You said: Keep this");
+    await choose(app, "Conversation actions", "Rename…");
+    await app.keyboard.type("Renamed\n");
+    const listed = sidebar(app).getByRole("link", { name: "Renamed" });
+    await expect(listed).toBeVisible();
+    await choose(app, "Conversation actions", "Archive");
+    await expect(listed).toBeHidden();
+    await choose(app, "List actions", "Show archived");
+    await expect(listed).toBeVisible();
+
+    async function exported(format: string) {
+      const download = app.waitForEvent("download");
+      await choose(app, "Conversation actions", `Export as ${format}`);
+      return (await download).path();
+    }
+    expect(readFileSync(await exported("Markdown"), "utf8")).toContain("You said: Keep this");
+    const file = await exported("JSON");
+    await choose(app, "Conversation actions", "Delete…");
+    await button(app, "Delete").click();
+    await expect(listed).toBeHidden();
+
+    const chooser = app.waitForEvent("filechooser");
+    await choose(app, "List actions", "Import from JSON…");
+    await (await chooser).setFiles(file);
+    await expect(answers(app)).toHaveText("You said: Keep this");
+  });
+
+  test("a long conversation opens at its end, and earlier messages come as they are reached", async ({
+    app,
+    daemon,
+  }) => {
+    const id = await daemon.converse("Message 1");
+    for (let i = 2; i <= 60; i++) {
+      await daemon.reaches(id, "idle");
+      await daemon.request("POST", `/api/conversations/${id}/messages`, { text: `Message ${i}` });
+    }
+    await daemon.reaches(id, "idle");
+    await app.goto(`${daemon.url}/c/${id}`);
+    await expect(app.getByText("You said: Message 60")).toBeInViewport();
+    await expect(answers(app)).toHaveCount(20);
+    await app.getByRole("region", { name: "Messages" }).press("Home");
+    await expect(answers(app)).toHaveCount(40);
+    await expect(app.getByText("You said: Message 41")).toBeInViewport();
+
+    await app.keyboard.press("Control+k");
+    await app.keyboard.type("said Message 7");
+    await app.getByRole("link", { name: "said: Message 7" }).click();
+    await expect(app.getByText("You said: Message 7")).toBeInViewport();
+    await button(app, "Go to the end").click();
+    await expect(app.getByText("You said: Message 60")).toBeInViewport();
+  });
+});
+
+test("a server's prompt and resource go into the draft", async ({ app }) => {
+  await choose(app, "Add to the message", "A server's prompt or resource");
+  await app.getByRole("button", { name: "chase" }).click();
+  await app.getByLabel("parcel").fill("WB-7");
+  await app.keyboard.press("Enter");
+  await expect(messageBox(app)).toHaveValue("Find out why WB-7 is late.");
+  await choose(app, "Add to the message", "A server's prompt or resource");
+  await app.getByRole("radio", { name: "Resources" }).check();
+  await app.getByRole("button", { name: "rates" }).click();
+  await button(app, "Send").click();
+  await expect(answers(app)).toContainText("Express costs 12 euros.");
+});
+
+test("a turn that reaches a limit pauses, and goes on once it is raised", async ({ app, model }) => {
+  model.script = () =>
+    model.prompts.length > 4 ? { text: "Found." } : { calls: [call("track_parcel", { parcel: "A" })] };
+  await button(app, "System prompt, servers and limits").click();
+  await app.getByLabel("System prompt", { exact: true }).fill("Be brief.");
+  await app.getByLabel("Rounds").fill("1");
+  await button(app, "Save").click();
+  await send(app, "Track it");
+  await expect(app.getByText("The turn is paused.")).toBeVisible();
+  await expect(app.getByText("Waiting for you")).toBeVisible();
+  await button(app, "Limits…").click();
+  await app.getByLabel("Rounds").fill("");
+  await button(app, "Save").click();
+  await expect(app.getByRole("dialog")).toBeHidden();
+  await button(app, "Continue").click();
+  await expect(answers(app)).toHaveText("Found.");
+  expect(model.prompts[0]?.system).toContain("Be brief.");
+});

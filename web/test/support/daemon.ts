@@ -1,0 +1,99 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
+import { join } from "node:path";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { expect } from "@playwright/test";
+import { binaries } from "./build.ts";
+
+const token = "a-token-for-the-browser-tests-only";
+const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
+
+/** The real `waybill serve`, on a scratch folder, with none of the user's keys or settings. */
+export class Daemon {
+  url = "";
+  private process?: ChildProcess;
+
+  constructor(
+    private readonly home: string,
+    private readonly env: Record<string, string>,
+  ) {
+    mkdirSync(home, { recursive: true });
+  }
+
+  get configFile(): string {
+    return join(this.home, "config.json");
+  }
+
+  /** The entry of a server that runs depot.ts. */
+  depot(approval?: unknown) {
+    const env = { BOOKINGS: join(this.home, "bookings") };
+    return { command: process.execPath, args: [join(import.meta.dirname, "depot.ts")], env, approval };
+  }
+
+  /** What the depot has really done. */
+  bookings(): unknown[] {
+    const file = join(this.home, "bookings");
+    const lines = existsSync(file) ? readFileSync(file, "utf8").trim().split("\n") : [];
+    return lines.map((line): unknown => JSON.parse(line));
+  }
+
+  configure(config: object) {
+    writeFileSync(this.configFile, JSON.stringify(config));
+  }
+
+  /** Starts the daemon, on the address that it had before, if any. */
+  async start() {
+    this.url ||= `http://127.0.0.1:${await freePort()}`;
+    const log = openSync(join(this.home, "waybill.log"), "a");
+    const flags = ["--config", this.configFile, "--data", join(this.home, "data"), "--listen", new URL(this.url).host];
+    const env = { PATH: process.env.PATH, HOME: this.home, WAYBILL_TOKEN: token, ...this.env };
+    this.process = spawn(binaries.waybill, ["serve", ...flags], { cwd: this.home, env, stdio: ["ignore", log, log] });
+    await expect(() => this.request("GET", "/api/status")).toPass({ intervals: [25], timeout: 60_000 });
+  }
+
+  async stop(signal: "SIGTERM" | "SIGKILL" = "SIGTERM") {
+    if (this.process?.kill(signal)) await once(this.process, "exit");
+  }
+
+  async request<Answer>(method: string, path: string, body?: unknown): Promise<Answer> {
+    const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
+    const response = await fetch(this.url + path, { method, headers, body: JSON.stringify(body) });
+    const text = await response.text();
+    if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${text}`);
+    return JSON.parse(text || "null") as Answer;
+  }
+
+  /** Connects the official SDK's client to the gateway. */
+  async connectClient(): Promise<Client> {
+    const client = new Client({ name: "dispatch-desk", version: "1.0.0" });
+    await client.connect(new StreamableHTTPClientTransport(new URL("/mcp", this.url), { requestInit: { headers } }));
+    return client;
+  }
+
+  async loginLink(): Promise<string> {
+    return (await this.request<{ url: string }>("POST", "/api/logins")).url;
+  }
+
+  /** Starts a conversation as a script would, and returns its id. */
+  async converse(text: string, settings: object = {}): Promise<string> {
+    const { id } = await this.request<{ id: string }>("POST", "/api/conversations", settings);
+    await this.request("POST", `/api/conversations/${id}/messages`, { text });
+    return id;
+  }
+
+  async reaches(id: string, status: string) {
+    const read = () => this.request<{ status: string }>("GET", `/api/conversations/${id}?last=1`);
+    await expect.poll(async () => (await read()).status, { intervals: [10] }).toBe(status);
+  }
+}
+
+async function freePort(): Promise<number> {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), "close");
+  return port;
+}
