@@ -29,13 +29,13 @@ export function useCalls(filter: Filter, paused: boolean): Loaded<CallList> {
   return { ...loaded, value: held.value };
 }
 
-export function useCallChanges(changed: () => void, wanted = true) {
-  useEffect(() => (wanted ? watchCalls() : undefined), [wanted]);
-  useEffect(() => {
-    if (!wanted) return undefined;
-    changed(); // Something may have changed before the watch began.
-    return onUpdate(({ calls }) => {
-      if (calls) changed();
-    });
-  }, [changed, wanted]);
+export function useCallChanges(changed: () => void) {
+  useEffect(watchCalls, []);
+  useEffect(
+    () =>
+      onUpdate(({ calls }) => {
+        if (calls) changed();
+      }),
+    [changed],
+  );
 }

@@ -59,7 +59,6 @@ export class Daemon {
   }
 
   async request<Answer>(method: string, path: string, body?: unknown): Promise<Answer> {
-    const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
     const response = await fetch(this.url + path, { method, headers, body: JSON.stringify(body) });
     const text = await response.text();
     if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${text}`);
