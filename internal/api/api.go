@@ -55,6 +55,7 @@ func (a *API) Register(doors, public *http.ServeMux) {
 	a.registerConversations(doors)
 	a.registerCalls(doors)
 	a.registerServers(doors)
+	a.registerLogins(doors, public)
 	a.registerDaemon(doors)
 }
 

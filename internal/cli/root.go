@@ -31,6 +31,8 @@ func commands(a *app) []group {
 			answerCommand(a),
 			approvalsCommand(a),
 			serversCommand(a),
+			loginCommand(a),
+			logoutCommand(a),
 			toolsCommand(a),
 			callCommand(a),
 		}},
