@@ -8,12 +8,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"waybill/internal/cli/client"
 	"waybill/internal/cli/show"
 	"waybill/internal/contract"
 	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
 )
 
 // watchFlags say how a turn is followed.
@@ -135,10 +137,12 @@ func (w *watcher) printEvent(e ledger.Event) error {
 		w.narrator.tell(e)
 		return nil
 	}
-	return w.out.JSONLine(struct {
-		Conversation string       `json:"conversation"`
-		Event        ledger.Event `json:",inline"`
-	}{w.start.ID, e})
+	data, err := json.Marshal(e, ledger.Lenient)
+	if err != nil {
+		return err
+	}
+	id := mcpwire.Object{mcpwire.Field("conversation", mcpwire.Quote(w.start.ID))}
+	return w.out.JSONLine(append(id, mcpwire.Members(data)...).JSON())
 }
 
 // needsPerson has the user settle a call. If there is nobody to ask, it says how
