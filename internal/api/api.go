@@ -40,6 +40,8 @@ type API struct {
 	Shutdown func()
 	// StartDemo returns a login link to the demo, which it starts if need be.
 	StartDemo func(context.Context) (string, error)
+	// Diagnose runs the doctor on a server.
+	Diagnose func(context.Context, *config.Server) contract.Diagnosis
 	// Draining ends when streams should let their viewers go.
 	Draining context.Context
 }

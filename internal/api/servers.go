@@ -43,6 +43,7 @@ func (a *API) registerServers(mux *http.ServeMux) {
 		}
 		return err
 	})
+	Handle(mux, contract.RunDoctor, a.diagnose)
 	Handle(mux, contract.ListTools, a.listTools)
 	Handle(mux, contract.ListPrompts, func(r *http.Request, _ none) (list contract.PromptList, err error) {
 		list.Prompts, err = a.list(r, "prompts")

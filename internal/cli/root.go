@@ -44,6 +44,7 @@ func commands(a *app) []group {
 			stdioCommand(a),
 		}},
 		{"Diagnosis", []*cobra.Command{
+			doctorCommand(a),
 			probeCommand(a),
 			explainCommand(a),
 		}},

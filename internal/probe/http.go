@@ -53,7 +53,7 @@ type responseTap struct {
 
 func (t *responseTap) WriteHeader(status int) {
 	t.Header().Del("Content-Length") // The body may be tampered with.
-	if t.tap.probe.does("session-expiry") && status == http.StatusNotFound && t.request.Header.Get(mcpwire.HeaderSession) != "" {
+	if t.tap.probe.does("session-status") && status == http.StatusNotFound && t.request.Header.Get(mcpwire.HeaderSession) != "" {
 		status = http.StatusBadRequest
 	}
 	t.ResponseWriter.WriteHeader(status)

@@ -25,7 +25,7 @@ type Misbehaviour struct {
 
 // Misbehaviours lists them all.
 var Misbehaviours = []Misbehaviour{
-	{"handshake-unanswered", "", "answer no request"},
+	{"start-timeout", "", "answer no request"},
 	{"discover-unanswered", "", "ignore server/discover"},
 	{"revision-unknown", "", "answer initialize with a revision that does not exist"},
 	{"modern-only", "", "refuse initialize"},
@@ -53,20 +53,20 @@ var Misbehaviours = []Misbehaviour{
 	{"discover-exits", Stdio, "exit on server/discover"},
 	{"server-exited", Stdio, "exit on the first call"},
 	{"stdout-noise", Stdio, "print a banner on stdout"},
-	{"stdio-framing", Stdio, "put a Content-Length header before each message"},
+	{"wrong-framing", Stdio, "put a Content-Length header before each message"},
 	{"stdout-unflushed", Stdio, "hold all output until stdin closes"},
 	{"stderr-flood", Stdio, "write 256 KiB to stderr before reading"},
 	{"ignores-eof", Stdio, "run on for a minute after stdin closes"},
 	{"children-left", Stdio, "leave a child that runs for a minute"},
 
-	{"not-mcp", HTTP, "answer with a proxy's HTML error page"},
+	{"http-status", HTTP, "answer with a proxy's HTML error page"},
 	{"auth-required", HTTP, "answer 401"},
 	{"redirect", HTTP, "redirect to a trailing slash with 307"},
 	{"redirect-unsafe", HTTP, "redirect to a trailing slash with 301"},
 	{"accept-refused", HTTP, "take Accept in only one spelling"},
 	{"notification-refused", HTTP, "answer notifications with 400"},
-	{"session-lost", HTTP, "forget each session at once"},
-	{"session-expiry", HTTP, "answer an unknown session with 400"},
+	{"session-expired", HTTP, "forget each session at once"},
+	{"session-status", HTTP, "answer an unknown session with 400"},
 	{"single-session", HTTP, "refuse every initialize after the first"},
 	{"origin-unchecked", HTTP, "serve any web page"},
 	{"parse-error-reply", HTTP, "accept broken JSON with 202"},
@@ -76,7 +76,7 @@ var Misbehaviours = []Misbehaviour{
 	{"get-blocks-post", HTTP, "hold POSTs while a GET stream is open"},
 	{"hop-by-hop-header", HTTP, "send Connection: keep-alive, also under HTTP/2"},
 	{"stream-buffered", HTTP, "hold a call's events until it ends"},
-	{"stream-cut", HTTP, "end a call's stream before its answer"},
+	{"stream-ended", HTTP, "end a call's stream before its answer"},
 	{"sse-unterminated", HTTP, "leave out the blank line after an answer"},
 }
 
@@ -104,7 +104,7 @@ func (p *Probe) does(names ...string) bool {
 // its place, if anything.
 func (p *Probe) intercept(m mcpwire.Message) (reply *mcpwire.Message, taken bool) {
 	switch {
-	case p.does("handshake-unanswered"),
+	case p.does("start-timeout"),
 		p.does("discover-unanswered") && m.Method == "server/discover",
 		p.does("ping-unanswered") && m.Method == "ping",
 		p.does("call-unanswered") && m.Method == "tools/call":

@@ -17,7 +17,7 @@ func (p *Probe) misserve(w *responseTap, r *http.Request, m mcpwire.Message, bro
 	}
 	slashless := !strings.HasSuffix(r.URL.Path, "/")
 	switch {
-	case p.does("not-mcp"):
+	case p.does("http-status"):
 		w.Header().Set("Content-Type", "text/html")
 		w.WriteHeader(http.StatusBadGateway)
 		fmt.Fprint(w, "<html><title>502 Bad Gateway</title></html>")
@@ -27,7 +27,7 @@ func (p *Probe) misserve(w *responseTap, r *http.Request, m mcpwire.Message, bro
 		http.Redirect(w, r, r.URL.Path+"/", http.StatusTemporaryRedirect)
 	case p.does("redirect-unsafe") && slashless:
 		http.Redirect(w, r, r.URL.Path+"/", http.StatusMovedPermanently)
-	case p.does("session-lost") && r.Header.Get(mcpwire.HeaderSession) != "":
+	case p.does("session-expired") && r.Header.Get(mcpwire.HeaderSession) != "":
 		http.Error(w, "no such session", http.StatusNotFound)
 	case r.Method == http.MethodGet:
 		return p.misget(w, r)
@@ -82,7 +82,7 @@ func (p *Probe) misanswer(w *responseTap, r *http.Request, m mcpwire.Message) bo
 		_, _ = w.Write(reply.Append(nil))
 	case taken:
 		<-r.Context().Done()
-	case p.does("stream-cut") && m.Method == "tools/call":
+	case p.does("stream-ended") && m.Method == "tools/call":
 		w.Header().Set("Content-Type", "text/event-stream")
 		fmt.Fprint(w, ": working\n\n")
 	case p.does("sse-unterminated") && m.Method == "tools/call":

@@ -136,7 +136,7 @@ func (l *lineTap) send(message []byte) error {
 	return l.tap.write([][]byte{message}, func() (err error) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if data := p.tamper(message); p.does("stdio-framing") {
+		if data := p.tamper(message); p.does("wrong-framing") {
 			_, err = fmt.Fprintf(l.w, "Content-Length: %d\r\n\r\n%s", len(data), data)
 		} else {
 			_, err = l.w.Write(append(data, '\n'))

@@ -1,0 +1,17 @@
+package api
+
+import (
+	"net/http"
+
+	"waybill/internal/contract"
+)
+
+func (a *API) diagnose(r *http.Request, _ none) (contract.Diagnosis, error) {
+	server, err := a.Pool.Server(r.PathValue("name"))
+	if err != nil {
+		return contract.Diagnosis{}, err
+	}
+	ctx, cancel := a.untilDrained(r)
+	defer cancel()
+	return a.Diagnose(ctx, server.Config()), ctx.Err()
+}

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"waybill/internal/cli/show"
+	"waybill/internal/contract"
+)
+
+var severityMarks = map[contract.Severity]show.Styled{
+	contract.SeverityOK:      {Style: show.Green, Text: "✓"},
+	contract.SeverityInfo:    {Style: show.Cyan, Text: "i"},
+	contract.SeverityWarning: {Style: show.Yellow, Text: "!"},
+	contract.SeverityError:   {Style: show.Red, Text: "✗"},
+	contract.SeveritySkipped: {Style: show.Dim, Text: "-"},
+}
+
+func printDiagnosis(p *show.Printer, d contract.Diagnosis) {
+	for _, server := range d.Servers {
+		printExamination(p, server)
+		for _, f := range d.Findings {
+			if f.Server == server.Name {
+				printFinding(p, f)
+			}
+		}
+		p.Println()
+	}
+	errors, warnings := d.Count(contract.SeverityError), d.Count(contract.SeverityWarning)
+	switch {
+	case errors > 0:
+		p.Println(show.Red.Of("%s", show.Count(errors, "error")), ", ", show.Count(warnings, "warning"), ". Real clients will fail or hang.")
+	case slices.ContainsFunc(d.Findings, func(f contract.Finding) bool { return f.Code == "auth-required" }):
+		p.Println(show.Yellow.Of("Not fully checked:"), " credentials are needed.")
+	case warnings > 0:
+		p.Println(show.Green.Of("No errors"), ", ", show.Yellow.Of("%s", show.Count(warnings, "warning")), ".")
+	default:
+		p.Println(show.Green.Of("Healthy."), " If calls still hang in a client, try `waybill explain` on its logs.")
+	}
+}
+
+func printExamination(p *show.Printer, e contract.Examination) {
+	about := slices.DeleteFunc([]string{show.Line(e.Identity, 60), e.Transport, "checked in " + show.Duration(time.Duration(e.Millis*1e6))},
+		func(part string) bool { return part == "" })
+	p.Println(show.Bold.Of("%s", e.Name), "  ", show.Dim.Of("%s", strings.Join(about, " · ")))
+	if e.Target != "" {
+		p.Hang(show.Dim.Of("%s", e.Target))
+	}
+	p.Println()
+	for _, c := range e.Checks {
+		mark, style := severityMarks[c.Status], show.Plain
+		if c.Status == contract.SeveritySkipped {
+			style = show.Dim
+		}
+		p.Hang(style.Of("%s", c.Detail), mark.Style.Of("  %s ", mark.Text), style.Of("%-16s", c.Title))
+	}
+}
+
+func printFinding(p *show.Printer, f contract.Finding) {
+	style := severityMarks[f.Severity].Style
+	p.Println("\n", style.Of("  %s: %s", f.Severity, f.Code), show.Dim.Of("  (%s)", f.Party))
+	p.Hang(show.Bold.Of("%s", f.Message), show.Plain.Of("    "))
+	if f.Evidence != "" {
+		p.Hang(show.Plain.Of("%s", f.Evidence), show.Dim.Of("    seen  "))
+	}
+	p.Hang(show.Dim.Of("%s", f.Rule), show.Dim.Of("    rule  "))
+	p.Hang(show.Plain.Of("%s", f.Remedy), show.Green.Of("    fix   "))
+}
+
+// A doctorProgress keeps one line up to date with the checks that are running.
+type doctorProgress struct {
+	servers        int
+	done, finished chan struct{}
+
+	mu      sync.Mutex
+	ended   int
+	running []string
+	since   time.Time
+}
+
+func showProgress(p *show.Printer, servers int) *doctorProgress {
+	progress := &doctorProgress{servers: servers, done: make(chan struct{}), finished: make(chan struct{}), since: time.Now()}
+	go func() {
+		defer close(progress.finished)
+		defer p.Status("")
+		spinner, ticks := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"), time.Tick(80*time.Millisecond)
+		for frame := 0; ; frame++ {
+			select {
+			case <-progress.done:
+				return
+			case <-ticks:
+				p.Status(string(spinner[frame%len(spinner)]) + " " + progress.line())
+			}
+		}
+	}()
+	return progress
+}
+
+func (d *doctorProgress) tell(server, title string, ended bool) {
+	if d.servers > 1 {
+		title = server + ": " + title
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.since = time.Now(); !ended {
+		d.running = append(d.running, title)
+		return
+	}
+	d.ended++
+	d.running = slices.DeleteFunc(d.running, func(running string) bool { return running == title })
+}
+
+func (d *doctorProgress) line() string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	line := fmt.Sprintf("%s done · %s", show.Count(d.ended, "check"), strings.Join(d.running, ", "))
+	if waited := time.Since(d.since); waited > time.Second {
+		line += fmt.Sprintf(" · waiting %s", waited.Truncate(time.Second))
+	}
+	return line
+}
+
+func (d *doctorProgress) stop() {
+	close(d.done)
+	<-d.finished
+}

@@ -1,0 +1,77 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"waybill/internal/contract"
+	"waybill/internal/fault"
+)
+
+// maxAlike bounds the findings of one code in one check.
+const maxAlike = 20
+
+// A finding is a contract.Finding that is still being written.
+type finding struct {
+	contract.Finding
+	exam *exam
+}
+
+// find adds a finding with what codes says of its code. One that repeats another
+// is dropped.
+func (c *check) find(code, format string, args ...any) *finding {
+	known, ok := lookUp(code)
+	if !ok {
+		panic("doctor: the code " + code + " is not in the table")
+	}
+	f := &finding{exam: c.exam, Finding: contract.Finding{
+		Fault:    fault.Fault{Party: known.party, Code: code, Message: fmt.Sprintf(format, args...), Remedy: known.fix},
+		Severity: known.severity, Rule: known.rule,
+	}}
+	c.exam.mu.Lock()
+	defer c.exam.mu.Unlock()
+	alike := slices.DeleteFunc(slices.Clone(c.findings), func(other *finding) bool { return other.Code != code })
+	if len(alike) < maxAlike && !slices.ContainsFunc(alike, func(other *finding) bool { return other.Message == f.Message }) {
+		c.findings = append(c.findings, f)
+	}
+	return f
+}
+
+// blame adds a finding for a request that failed. What names the request, if that helps, and
+// unanswered is the code to give if its time ran out.
+func (c *check) blame(err error, unanswered, what string) *finding {
+	if timedOut(err) {
+		return c.find(unanswered, "%s got no answer within %s", what, c.exam.timeout)
+	}
+	f := fault.From(err)
+	code := f.Code
+	if _, ok := lookUp(code); !ok {
+		code = "request-failed"
+	}
+	return c.find(code, "%s", strings.TrimPrefix(what+": "+f.Message, ": ")).seen("%s", f.Evidence).by(f.Party)
+}
+
+func (f *finding) change(edit func()) *finding {
+	f.exam.mu.Lock()
+	defer f.exam.mu.Unlock()
+	edit()
+	return f
+}
+
+func (f *finding) seen(format string, args ...any) *finding {
+	return f.change(func() { f.Evidence = strings.TrimSpace(fmt.Sprintf(format, args...)) })
+}
+
+// fix replaces the usual remedy with a more exact one, if there is one.
+func (f *finding) fix(remedy string) *finding {
+	return f.change(func() { f.Remedy = cmp.Or(remedy, f.Remedy) })
+}
+
+func (f *finding) by(party fault.Party) *finding { return f.change(func() { f.Party = party }) }
+
+// milder takes the finding one step down from the worst that its code can be.
+func (f *finding) milder() *finding {
+	return f.change(func() { f.Severity = worstFirst[slices.Index(worstFirst, f.Severity)+1] })
+}

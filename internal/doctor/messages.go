@@ -1,0 +1,72 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/mcpwire"
+)
+
+const (
+	// idPrefix begins the ids of the requests that the doctor writes itself.
+	idPrefix   = `"doctor-`
+	brokenJSON = `{"jsonrpc":"2.0","method":`
+)
+
+var lastID atomic.Int64
+
+// harmlessRequest is a request to send past the client. Its id is a string.
+func (x *exam) harmlessRequest() *mcpwire.Message {
+	m := &mcpwire.Message{ID: fmt.Append(nil, idPrefix, lastID.Add(1), `"`), Method: x.harmless()}
+	if revision := x.client.Info().Revision; revision.Modern() {
+		meta := mcpwire.Object{mcpwire.Field(mcpwire.MetaRevision, mcpwire.Quote(string(revision))), mcpwire.Field(mcpwire.MetaCapabilities, jsontext.Value("{}"))}
+		m.Params = m.Params.With("_meta", meta.JSON())
+	}
+	return m
+}
+
+// ping reports whether a ping got any answer. An error is one: it shows life.
+func (x *exam) ping(ctx context.Context, c *check) bool {
+	reply, err := x.request(ctx, x.brief(), mcpwire.Request{Method: "ping"})
+	if x.pings = err == nil && reply.Error == nil; timedOut(err) {
+		c.find("ping-unanswered", "ping got no answer within %s", rounded(x.brief()))
+	}
+	return err == nil
+}
+
+// judgeID looks at the answer to a harmlessRequest.
+func judgeID(c *check, answer mcpwire.Message) {
+	if id := string(answer.ID); len(id) < len(idPrefix) || id[:len(idPrefix)] != idPrefix {
+		c.find("id-mangled", "a request with a string id was not answered under that id").seen("the id of the answer: %s", cmp.Or(c.exam.excerpt(id), "none"))
+	}
+}
+
+// messagesOverHTTP checks notifications, ping and ids.
+func (x *exam) messagesOverHTTP(ctx context.Context, c *check) {
+	if !x.client.Info().Revision.Modern() {
+		x.judgeNotification(c, x.post(ctx, x.timeout, &mcpwire.Message{Method: "notifications/initialized"}, nil))
+	}
+	if x.ping(ctx, c) {
+		if r := x.post(ctx, x.timeout, x.harmlessRequest(), nil); r.answer != nil {
+			judgeID(c, *r.answer)
+		}
+	}
+	if len(c.findings) == 0 {
+		c.say("ping is answered, notifications get 202, and a string id comes back unchanged")
+	}
+}
+
+func (x *exam) judgeNotification(c *check, r response) {
+	switch {
+	case r.status/100 != 2:
+	case r.answer != nil:
+		c.find("notification-answered", "the server answered a notification").seen("%s", r).milder()
+	case r.status != http.StatusAccepted:
+		c.find("notification-refused", "a notification got %d, not 202", r.status).milder()
+	}
+}

@@ -1,0 +1,108 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"waybill/internal/fault"
+	"waybill/internal/mcpwire"
+)
+
+// stages name the steps of a connection by the code of their failure.
+var stages = map[string]string{
+	mcpwire.FaultDNS: "the DNS lookup", mcpwire.FaultConnect: "the TCP connection", mcpwire.FaultTLS: "the TLS handshake",
+}
+
+// reach connects and shakes hands. That is one request, and two checks: how far it
+// got, and what the server made of it.
+func (x *exam) reach(ctx context.Context, handshake *check) {
+	c, began := x.check(checkReach), time.Now()
+	err := x.connect(ctx, x.timeout, mcpwire.Options{Revision: mcpwire.LatestLegacy})
+	path := x.web.seen()
+	// A server that refuses initialize may be of the other era. One that fails later is not.
+	status, header := failureOf(err)
+	refused := fault.Is(err, mcpwire.FaultHandshake) || status >= http.StatusBadRequest && !path.greeted
+	if refused && status != http.StatusUnauthorized && x.connect(ctx, x.timeout, mcpwire.Options{Revision: mcpwire.Latest}) == nil {
+		err = nil
+	}
+	if path.peer == "" || fault.Is(err, mcpwire.FaultTLS) {
+		c.took = time.Since(began)
+		x.unreachable(c, path, err)
+		handshake.skip("the server was not reached")
+		return
+	}
+	c.took = path.connected.Sub(began)
+	c.say("%s", describe(path))
+	if len(path.refused) > 0 {
+		c.find("address-family", "%s has an address at which nothing listens", path.url.Hostname()).
+			seen("refused at %s, connected at %s", path.refused[0], path.peer)
+	}
+	switch {
+	case err == nil:
+		x.greeted(handshake)
+	case status == http.StatusUnauthorized:
+		x.challenged(handshake, err, header)
+	case fault.Is(err, mcpwire.FaultRedirected):
+		f := fault.From(err)
+		c.find(f.Code, "%s", f.Message).seen("%s", f.Evidence).fix(f.Remedy)
+		handshake.skip("the server was not reached")
+	case path.greeted && status == http.StatusNotFound:
+		handshake.find("session-expired", "the server did not know the session that it had just given").seen("%s", fault.From(err).Evidence)
+	case path.greeted && status >= http.StatusBadRequest:
+		handshake.find("notification-refused", "notifications/initialized was refused with %d", status).seen("%s", fault.From(err).Evidence)
+	default:
+		x.rejected(handshake, err, x.timeout)
+	}
+}
+
+func describe(p path) string {
+	parts := []string{p.peer}
+	if p.proxy != "" {
+		parts[0] = "through the proxy " + p.proxy
+	}
+	if p.tls != nil && len(p.tls.PeerCertificates) > 0 {
+		parts = append(parts, tls.VersionName(p.tls.Version), "certificate good until "+p.tls.PeerCertificates[0].NotAfter.Format(time.DateOnly))
+	}
+	return strings.Join(append(parts, cmp.Or(p.protocol, "no response")), ", ")
+}
+
+func (x *exam) unreachable(c *check, p path, err error) {
+	f, code := fault.From(err), cmp.Or(p.stage, mcpwire.FaultConnect)
+	message := f.Message
+	if _, named := stages[f.Code]; named {
+		code = f.Code
+	} else if timedOut(err) {
+		message = stages[code] + " had not finished after " + x.timeout.String()
+	}
+	evidence := f.Evidence
+	if len(p.addresses) > 0 {
+		evidence += "\naddresses: " + strings.Join(p.addresses, ", ")
+	}
+	if p.proxy != "" && code != mcpwire.FaultTLS {
+		code, message = mcpwire.FaultProxy, "the proxy "+p.proxy+" gave no connection to "+p.url.Host
+	}
+	c.find(code, "%s", message).seen("%s", evidence)
+}
+
+// challenged judges a 401. It is the server's right, and a fault only if the
+// credentials that were meant to work did not.
+func (x *exam) challenged(c *check, err error, header http.Header) {
+	evidence := fault.From(err).Evidence
+	challenges, _ := oauthex.ParseWWWAuthenticate(header.Values("WWW-Authenticate")) // One that is garbled names no login.
+	switch {
+	case len(x.server.Secrets) > 0 || x.endpoint.Header.Get("Authorization") != "":
+		c.find(mcpwire.FaultUnauthorized, "the server refused the credentials that it was given").seen("%s", evidence)
+	case slices.ContainsFunc(challenges, func(c oauthex.Challenge) bool { return c.Params["resource_metadata"] != "" }):
+		c.find("auth-required", "the server asks for an OAuth login, so nothing more could be checked").seen("%s", evidence).
+			fix("add the server to Waybill, log in, and run the doctor on it by name; or pass a token with --header")
+	default:
+		c.find("auth-required", "the server asks for credentials, so nothing more could be checked").seen("%s", evidence)
+	}
+}
