@@ -45,6 +45,8 @@ func (x *exam) reach(ctx context.Context, handshake *check) {
 			seen("refused at %s, connected at %s", path.refused[0], path.peer)
 	}
 	switch {
+	case path.followed >= http.StatusBadRequest && path.followed != http.StatusUnauthorized:
+		x.stumbled(handshake, path.followed, err)
 	case err == nil:
 		x.greeted(handshake)
 	case status == http.StatusUnauthorized:
@@ -53,12 +55,24 @@ func (x *exam) reach(ctx context.Context, handshake *check) {
 		f := fault.From(err)
 		c.find(f.Code, "%s", f.Message).seen("%s", f.Evidence).fix(f.Remedy)
 		handshake.skip("the server was not reached")
-	case path.greeted && status == http.StatusNotFound:
-		handshake.find("session-expired", "the server did not know the session that it had just given").seen("%s", fault.From(err).Evidence)
-	case path.greeted && status >= http.StatusBadRequest:
-		handshake.find("notification-refused", "notifications/initialized was refused with %d", status).seen("%s", fault.From(err).Evidence)
 	default:
 		x.rejected(handshake, err, x.timeout)
+	}
+}
+
+// stumbled judges a server that answered initialize, and refused what came next.
+func (x *exam) stumbled(c *check, status int, err error) {
+	evidence := ""
+	if err == nil {
+		x.client.Close() // It fell back to HTTP+SSE, which other clients would not do at this point.
+		x.client = nil
+	} else {
+		evidence = fault.From(err).Evidence
+	}
+	if status == http.StatusNotFound {
+		c.find("session-expired", "the server did not know the session that it had just given").seen("HTTP 404\n%s", evidence)
+	} else {
+		c.find("notification-refused", "notifications/initialized was refused").seen("HTTP %d\n%s", status, evidence)
 	}
 }
 

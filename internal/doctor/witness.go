@@ -41,6 +41,8 @@ type path struct {
 	protocol           string
 	// greeted says that initialize has been answered with success.
 	greeted bool
+	// followed is the status of the POST after that, the first in the session.
+	followed int
 }
 
 func (x *exam) watchHTTP() {
@@ -115,6 +117,8 @@ func (w *witness) RoundTrip(req *http.Request) (*http.Response, error) {
 		p.protocol, p.tls = resp.Proto, resp.TLS
 		if posted && !p.greeted && resp.StatusCode == http.StatusOK {
 			p.url, p.greeted = req.URL, true
+		} else if posted && p.greeted && p.followed == 0 {
+			p.followed = resp.StatusCode
 		}
 	})
 	w.judgeHeaders(req, resp)
