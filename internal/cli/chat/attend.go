@@ -102,7 +102,7 @@ type interview struct {
 func (i *interview) begin() {
 	params := mcpwire.Members(i.Params)
 	i.fields, i.content, i.prompt.back = form.Fields(params), nil, nil
-	heading, accept := show.Tool(i.call)+" asks the question above.", choice{"Accept", func() { i.answer(form.Accepted(nil)) }}
+	heading, accept := show.Tool(i.call)+" asks: "+params.Text("message"), choice{"Accept", func() { i.answer(form.Accepted(nil)) }}
 	switch {
 	case i.Method != elicitation:
 		heading, accept.label = show.Tool(i.call)+" wants to put the request above to your model.", "Allow"

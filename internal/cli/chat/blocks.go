@@ -226,7 +226,7 @@ func (c *chat) welcome(width int) []string {
 	for _, s := range c.servers {
 		state := show.Dim.Of("%s", s.State)
 		if s.Fault != nil {
-			state = show.Yellow.Of("%s", s.Fault.Message)
+			state = show.Yellow.Of("%s [%s]", s.State, s.Fault.Code)
 		} else if s.Tools > 0 {
 			state = show.Dim.Of("%s", show.Count(s.Tools, "tool"))
 		}

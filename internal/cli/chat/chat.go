@@ -84,17 +84,22 @@ type chat struct {
 type change func(*chat) tea.Cmd
 
 // Run shows the chat until the user leaves or the daemon is lost for good.
-func Run(ctx context.Context, options Options, program ...tea.ProgramOption) (Parting, error) {
+func Run(ctx context.Context, options Options) (Parting, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	c := &chat{Options: options, ctx: ctx, news: make(chan change, maxNews), composer: newComposer()}
-	c.Client.OnLink = func(up bool) { c.tell(ctx, func(c *chat) tea.Cmd { c.offline = !up; return nil }) }
-	_, err := tea.NewProgram(c, append(program, tea.WithContext(ctx), tea.WithoutSignalHandler())...).Run()
+	c := newChat(ctx, options)
+	_, err := tea.NewProgram(c, tea.WithContext(ctx), tea.WithoutSignalHandler()).Run()
 	cancel()
 	c.workers.Wait()
 	if errors.Is(err, context.Canceled) {
 		err = nil
 	}
 	return c.parting(), errors.Join(c.err, err)
+}
+
+func newChat(ctx context.Context, options Options) *chat {
+	c := &chat{Options: options, ctx: ctx, news: make(chan change, maxNews), composer: newComposer()}
+	c.Client.OnLink = func(up bool) { c.tell(ctx, func(c *chat) tea.Cmd { c.offline = !up; return nil }) }
+	return c
 }
 
 func (c *chat) parting() (p Parting) {

@@ -131,6 +131,8 @@ func (c *chat) submit(text string) tea.Cmd {
 	case len(found) > 0:
 		c.remember(text)
 		return found[0].run(c, strings.TrimSpace(argument))
+	case c.prompt != nil && c.prompt.aim(text):
+		c.composer.Reset()
 	case strings.HasPrefix(text, "/") && strings.Count(name, "/") == 1 && argument == "":
 		c.remark = "There is no such command. /help lists them."
 	case strings.TrimSpace(text) != "" || len(c.attachments) > 0:

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"charm.land/bubbles/v2/textinput"
+	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 
 	"waybill/internal/cli/markdown"
@@ -76,18 +77,26 @@ func (p *picker) view(width, height int) []string {
 
 // itemLines sets items in columns, and points at the one with this index.
 func itemLines(items []item, chosen, width int) (lines []string) {
-	column, most := 0, max(width*3/5, 1)
+	var labels, notes []string
 	for _, i := range items {
-		column = max(column, ansi.StringWidth(show.Line(i.label, most)))
+		labels, notes = append(labels, show.Line(i.label, max(width*3/5, 1))), append(notes, show.Line(i.note, width))
 	}
+	labels, notes = column(labels), column(notes)
 	for n, i := range items {
 		pointer, style := "  ", show.Plain
 		if n == chosen {
-			pointer, style = markdown.Paint(show.Cyan, "▸ "), show.Cyan
+			pointer, style = "▸ ", show.Cyan
 		}
-		label := text(style, i.label, most)
-		lines = append(lines, pointer+label+strings.Repeat(" ", column-ansi.StringWidth(label)+2)+
-			text(show.Dim, i.note, width)+"  "+text(i.aside.Style, i.aside.Text, width))
+		lines = append(lines, markdown.Paint(style, pointer+labels[n])+markdown.Paint(show.Dim, notes[n])+text(i.aside.Style, i.aside.Text, width))
 	}
 	return lines
+}
+
+// column pads cells to one width, with a gap after them unless all are empty.
+func column(cells []string) []string {
+	widest := lipgloss.Width(strings.Join(cells, "\n"))
+	for i, cell := range cells {
+		cells[i] += strings.Repeat(" ", widest-ansi.StringWidth(cell)+min(widest, 2))
+	}
+	return cells
 }

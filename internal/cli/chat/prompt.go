@@ -43,6 +43,16 @@ func (c *chat) prompting() bool { return c.picker == nil && c.prompt != nil && c
 
 func (p *prompt) focus() { p.focused = true }
 
+// aim moves to the choice that a "y" or "n", typed from habit, stands for. It takes
+// one more Enter to make it.
+func (p *prompt) aim(typed string) bool {
+	chosen, ok := map[string]int{"y": 0, "yes": 0, "n": len(p.choices) - 1, "no": len(p.choices) - 1}[strings.ToLower(typed)]
+	if ok = ok && p.back == nil; ok {
+		p.chosen, p.focused = chosen, true
+	}
+	return ok
+}
+
 func (p *prompt) choose(heading, note string, choices ...choice) {
 	p.heading, p.note, p.choices, p.chosen, p.line = heading, note, choices, 0, nil
 }

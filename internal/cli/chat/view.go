@@ -61,8 +61,9 @@ func (c *chat) header(width int) string {
 			facts += " · " + humanize.Comma(int64(tokens)) + " tokens"
 		}
 	}
-	right := text(show.Dim, facts, width)
-	return spread(text(show.Bold, name, max(width-ansi.StringWidth(right)-2, width/2)), right, width)
+	right := " " + text(show.Dim, facts, width/2-1)
+	left := text(show.Bold, name, width-ansi.StringWidth(right)-3) + " "
+	return left + markdown.Paint(show.Dim, strings.Repeat("─", max(width-ansi.StringWidth(left+right), 0))) + right
 }
 
 // foot returns what lies between the transcript and the status, and the cursor in it.
