@@ -25,7 +25,7 @@ func fold(key string) string { return keyNoise.Replace(strings.ToLower(key)) }
 
 // isComment reports whether a key is one that people use for notes in plain JSON.
 func isComment(key string) bool {
-	return strings.HasPrefix(key, "//") || strings.HasPrefix(key, "#") || strings.HasPrefix(key, "_comment") || key == "$comment"
+	return strings.HasPrefix(key, "//") || key == "_comment" || key == "$comment"
 }
 
 // find returns our spelling of key, or "".

@@ -30,7 +30,7 @@ func (s *setter) call(call contract.CallDetail) []string {
 		bar := markdown.Paint(show.Dim, "  │ ")
 		return append([]string{s.headline(call)}, markdown.Hang(bar, bar, s.callBody(call, s.width-4))...)
 	}
-	if !call.State.Ended() {
+	if !call.State.Ended() && call.State != ledger.AwaitingApproval {
 		return set()
 	}
 	return s.once(call.ID+string(call.State), set) // A late answer changes the state.

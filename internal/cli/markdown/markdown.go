@@ -21,8 +21,10 @@ import (
 )
 
 const (
-	// maxSource bounds the parser's time. Longer text is shown as it is written.
+	// maxSource and maxLine bound the parser's time, which can grow with the square of
+	// a line's length. Text beyond them is shown as it is written.
 	maxSource = 256 << 10
+	maxLine = 8 << 10
 	// minWidth is where nested blocks stop narrowing.
 	minWidth = 10
 )
@@ -32,8 +34,10 @@ type page []byte
 
 // Render returns source as lines of at most width columns, each with its own styles.
 func Render(source string, width int) []string {
-	if len(source) > maxSource {
-		return Wrap(source, show.Plain, width)
+	for line := range strings.Lines(source) {
+		if len(line) > maxLine || len(source) > maxSource {
+			return Wrap(source, show.Plain, width)
+		}
 	}
 	parser := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough, extension.TaskList)).Parser()
 	return page(source).blocks(parser.Parse(text.NewReader([]byte(source))), width)

@@ -1,0 +1,176 @@
+package chat
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+
+	tea "charm.land/bubbletea/v2"
+	"charm.land/lipgloss/v2"
+
+	"waybill/internal/model/scripted"
+	"waybill/internal/testserver"
+)
+
+// useThenReport calls a tool, and then repeats its result and the newest message.
+func useThenReport(tool, arguments string) scripted.Script {
+	return func(r *scripted.Request) scripted.Reply {
+		if results := r.AllResults(); len(results) > 0 {
+			return scripted.Say("Report: " + results[0].Text + "\n\nLast: " + r.Prompt())
+		}
+		return scripted.Use("crm__"+tool, arguments)
+	}
+}
+
+func (s *site) expectWrites(want int) {
+	if s.t.Helper(); len(s.server.Log(testserver.Received, "write")) != want {
+		s.t.Errorf("the server got %v, want %d writes", s.server.Log(testserver.Received, "write"), want)
+	}
+}
+
+func TestAnApprovalShowsEverywhereAndClearsEverywhere(t *testing.T) {
+	site := newSite(t, useThenReport("write", `{"amount":9007199254740993}`))
+	first := site.session("")
+	first.say("pay")
+	first.seePrompt("Run crm/write?")
+	second := site.session(first.room.ID)
+	second.seePrompt("Run crm/write?")
+	second.see(`"amount": 9007199254740993`)
+	second.hit(tea.KeyEnter)
+	if first.see("✓ crm/write", "Report: ok"); first.prompt != nil {
+		t.Error("the prompt lingers")
+	}
+	site.expectWrites(1)
+}
+
+func TestTypingNeverApprovesACall(t *testing.T) {
+	site := newSite(t, useThenReport("write", `{}`))
+	s := site.session("")
+	s.say("pay")
+	s.see("Run crm/write?")
+	s.prompt.appeared = time.Now().Add(time.Hour)
+	s.hit(tea.KeyEnter)
+	s.seePrompt("Run crm/write?")
+	s.say("yes, and also the rent")
+	s.see("queued: it joins")
+	s.say("n")
+	s.hit(tea.KeyEnter)
+	s.say("too much")
+	s.see("denied: it never ran", "Report: ", "too much", "Last: yes, and also the rent")
+	site.expectWrites(0)
+}
+
+func TestAServersFormIsFilledIn(t *testing.T) {
+	s := newSite(t, useThenReport("ask", `{}`)).session("")
+	s.say("greet")
+	s.seePrompt("crm/ask asks")
+	s.hit(tea.KeyEnter)
+	s.say("Ada")
+	s.see(`"name": "Ada"`)
+	s.hit(tea.KeyEnter)
+	s.until("a greeting", regexp.MustCompile(`Report: .*Ada`).MatchString)
+}
+
+func TestStopCancelsTheCallAndRetryGoesOn(t *testing.T) {
+	site := newSite(t, useThenReport("read", `{"progress":1,"hold":"never"}`))
+	s := site.session("")
+	s.say("look")
+	s.see("crm/read", " sent ", "100%")
+	s.hit(tea.KeyEscape)
+	s.see("cancelled: it may have run", "Stopped.")
+	site.server.Await(testserver.Cancelled, "read", 1)
+	s.ctrl('r')
+	s.see("Report: ")
+}
+
+func TestATurnGoesOnWhileAnotherConversationIsOpen(t *testing.T) {
+	site := newSite(t, useThenReport("read", `{"hold":"gate"}`))
+	s := site.session("")
+	s.say("first errand")
+	s.see("crm/read")
+	s.say("/new")
+	s.see("New conversation")
+	s.ctrl('o')
+	s.see("running")
+	site.server.Release("gate")
+	s.until("the turn's end", func(screen string) bool { return !strings.Contains(screen, "running") })
+	s.say("errand")
+	s.see("Report: ok")
+}
+
+func TestTextStaysWholeAndAMessageArrivesOnceAcrossARestart(t *testing.T) {
+	site := newSite(t, func(r *scripted.Request) scripted.Reply {
+		if r.Number == 1 {
+			return scripted.Reply{Text: "alpha beta", Pace: time.Millisecond, Fail: scripted.Stall}
+		}
+		return scripted.Say("gamma " + r.Prompt())
+	})
+	s := site.session("")
+	s.say("begin")
+	s.see("alpha beta")
+	site.stop()
+	s.see("reconnecting")
+	s.say("meanwhile")
+	s.see("not sent yet")
+	if unsent := s.parting().Unsent; unsent != "meanwhile" {
+		t.Errorf("leaving now would hand back %q", unsent)
+	}
+	site.start()
+	s.see("gamma meanwhile", "enter send")
+	if screen := s.screen(); strings.Count(screen, "alpha beta") != 1 || strings.Count(screen, "┃ meanwhile") != 1 {
+		t.Errorf("something is lost or repeated in\n%s", screen)
+	}
+}
+
+func TestARefusedMessageReturnsToTheComposer(t *testing.T) {
+	s := newSite(t, scripted.Steps(scripted.Say("hello"))).session("")
+	s.New.Servers = []string{"nowhere"}
+	s.say("my words")
+	s.see("nowhere", "› my words")
+}
+
+func TestEarlierMessagesLoadAtTheTopAndScrollingHoldsStill(t *testing.T) {
+	s := newSite(t, func(r *scripted.Request) scripted.Reply { return scripted.Say("re " + r.Prompt()) }).session("")
+	for i := range 14 {
+		s.say(fmt.Sprint("note ", i, "."))
+		s.see(fmt.Sprint("re note ", i, "."), "enter send")
+	}
+	s.room.last = 24
+	s.refresh(s.room)
+	s.until("a page", func(string) bool { return s.room.Earlier > 0 })
+	s.hit(tea.KeyUp)
+	top := strings.Split(s.screen(), "\n")[1:10]
+	s.until("every message", func(string) bool { return s.room.Earlier == 0 })
+	if now := s.screen(); !strings.Contains(now, strings.Join(top, "\n")) {
+		t.Errorf("the text moved from\n%s\nto\n%s", strings.Join(top, "\n"), now)
+	}
+	s.hit(tea.KeyPgUp)
+	s.see("re note 0.")
+}
+
+func TestNothingFromAModelOrServerControlsTheTerminalAtAnySize(t *testing.T) {
+	const hostile, inJSON = "\x1b[8m\x1b]52;c;eA==\a\u009b2J\u202e&#27;[8m", `\u001b[8m` + "\u009b2J\u202e"
+	s := newSite(t, scripted.Steps(scripted.Reply{Thinking: hostile, Text: hostile, Calls: []scripted.Call{
+		{Name: "crm__echo", Arguments: `{"a":"` + inJSON + `"}`}, {Name: "crm__write", Arguments: `{"` + inJSON + `":1}`},
+	}})).session("")
+	s.Update(tea.PasteMsg{Content: "title " + hostile})
+	s.hit(tea.KeyEnter)
+	s.see("✓ crm/echo", "Run crm/write?")
+	ours := regexp.MustCompile(`\x1b\[(?:(?:[0-479]|3[1-6]);?)*m|\n`)
+	for _, key := range "tot" {
+		for _, size := range []tea.WindowSizeMsg{{Width: 0, Height: 0}, {Width: 12, Height: 4}, {Width: 40, Height: 12}, {Width: 200, Height: 60}} {
+			s.Update(size)
+			view := s.View().Content
+			if rest := ours.ReplaceAllString(view, ""); strings.ContainsFunc(rest, unicode.IsControl) || strings.Contains(rest, "\u202e") {
+				t.Fatalf("a control in %q", view)
+			}
+			if width, height := lipgloss.Size(view); size.Width > 0 && (width > size.Width || height != size.Height) {
+				t.Fatalf("%dx%d does not fit %v", width, height, size)
+			}
+		}
+		s.ctrl(key)
+	}
+}
