@@ -134,6 +134,7 @@ var (
 		codeExists:               http.StatusConflict,
 		"call-open":              http.StatusConflict,
 		"turn-active":            http.StatusConflict,
+		"question-closed":        http.StatusConflict,
 		"nothing-to-retry":       http.StatusConflict,
 		"key-reused":             http.StatusUnprocessableEntity,
 		"queue-full":             http.StatusTooManyRequests,

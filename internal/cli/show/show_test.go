@@ -1,0 +1,32 @@
+package show
+
+import (
+	"strings"
+	"testing"
+
+	"waybill/internal/fault"
+)
+
+func TestNothingPrintedCanControlATerminal(t *testing.T) {
+	const hostile = "a\x1b]0;title\a\x1b[2J\r\b\u009b1m\u202eb\x9b\x7f"
+	var b strings.Builder
+	p := NewPrinter(&b)
+	p.Println(hostile, Red.Of("%s", hostile))
+	p.Printf("%s", hostile)
+	p.Fault("", Red, fault.New(fault.Server, "x", hostile).WithEvidence(hostile))
+	p.Table("A", [][]any{{hostile}})
+	if err := p.JSON(hostile); err != nil {
+		t.Fatal(err)
+	}
+	if got := b.String(); strings.ContainsAny(got, "\x1b\a\r\b\u009b\u202e\x7f") || strings.Count(got, "]0;title") != 7 {
+		t.Errorf("it printed %q", got)
+	}
+}
+
+func TestTableAlignsByColumnsAndKeepsEachRowOnALine(t *testing.T) {
+	var b strings.Builder
+	NewPrinter(&b).Table("NAME N", [][]any{{"日本語", 1}, {"two\nlines", Green.Of("2")}})
+	if want := "NAME       N\n日本語     1\ntwo lines  2\n"; b.String() != want {
+		t.Errorf("got\n%swant\n%s", &b, want)
+	}
+}
