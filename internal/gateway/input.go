@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -51,10 +52,23 @@ func (q *question) settle(a answer) {
 // checkCapability refuses a question that the client did not offer to answer.
 func checkCapability(client *serve.Client, method string) error {
 	capability, _, _ := strings.Cut(method, "/")
-	if slices.Contains([]string{"sampling", "elicitation", "roots"}, capability) && !client.Can(capability) || client.Modern() && !client.Can(capability) {
-		return mcpwire.Errorf(mcpwire.CodeMethodNotFound, "the client has not declared the %q capability", capability)
+	standard := capability == "sampling" || capability == "elicitation" || capability == "roots"
+	if client.Can(capability) || !standard && !client.Modern() {
+		return nil
 	}
-	return nil
+	message := fmt.Sprintf("the client has not declared the %q capability", capability)
+	switch {
+	case client.Modern(): // Servers tend to pass the error on, so it is one that the client knows.
+		return missingCapability(message, mcpwire.Field(capability, emptyObject))
+	case capability == "roots":
+		return &mcpwire.Error{Code: mcpwire.CodeMethodNotFound, Message: message}
+	}
+	return &mcpwire.Error{Code: mcpwire.CodeInvalidRequest, Message: message}
+}
+
+func missingCapability(message string, capability mcpwire.Member) error {
+	data := mcpwire.Object{mcpwire.Field("requiredCapabilities", mcpwire.Object{capability}.JSON())}
+	return &mcpwire.Error{Code: mcpwire.CodeMissingCapability, Message: message, Data: data.JSON()}
 }
 
 func answerOf(m mcpwire.Message, err error) answer {

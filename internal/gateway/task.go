@@ -41,10 +41,8 @@ func (g *Gateway) aboutTask(ctx context.Context, e endpoint, req *serve.Request)
 	case req.Method == "tasks/list", req.Method == "tasks/result" && modern, req.Method == "tasks/update" && !modern:
 		return serve.NoMethod(req.Method)
 	case modern && !takesTasks(req.Client):
-		return serve.Failure(&mcpwire.Error{
-			Code: mcpwire.CodeMissingCapability, Message: req.Method + " needs the tasks extension",
-			Data: jsontext.Value(`{"requiredCapabilities":{"extensions":{"` + mcpwire.ExtensionTasks + `":{}}}}`),
-		})
+		extension := mcpwire.Object{mcpwire.Field(mcpwire.ExtensionTasks, emptyObject)}
+		return serve.Failure(missingCapability(req.Method+" needs the tasks extension", mcpwire.Field("extensions", extension.JSON())))
 	}
 	f, own, err := g.find(ctx, e, req, req.Params.Text("taskId"))
 	switch {
