@@ -86,6 +86,7 @@ type Client struct {
 	transport transport
 	info      ServerInfo
 	verdict   Verdict
+	opening   context.Context // ends once the GET stream is open, refused or late
 
 	ctx     context.Context // ends at Close
 	stop    context.CancelFunc

@@ -73,8 +73,9 @@ func detect(ctx context.Context, e *Endpoint, o *Options) (*Client, error) {
 		if err == nil || hopeless(ctx, err) {
 			return c, err
 		}
-		// What initialize met says most, as most servers are still legacy.
-		if i == 0 || o.Verdict.Revision == "" || o.Verdict.Revision.Modern() {
+		// What initialize met says most, unless the server had already failed for another reason.
+		initializeLast := o.Verdict.Revision == "" || o.Verdict.Revision.Modern()
+		if i == 0 || initializeLast && (status(report) == 0 || wrongTransport(status(report)) || status(err) != 0) {
 			report = err
 		}
 	}

@@ -15,6 +15,9 @@ const (
 	steadyStream = 10 * time.Second
 	// acknowledgeWait is how long a subscriber waits to hear that it is being served.
 	acknowledgeWait = 2 * time.Second
+	// headStart is how long the first calls of a session wait for its GET stream. Some
+	// servers ask their questions there, and drop those that come before it is open.
+	headStart = time.Second
 )
 
 // Backoff is how long to wait after this many earlier failures: from a quarter of a
@@ -44,7 +47,9 @@ func reopen(ctx context.Context, open func() bool) {
 func (c *Client) listen(ctx context.Context) {
 	if !c.info.Revision.Modern() {
 		if t, ok := c.transport.(*streamable); ok {
-			c.spawn(t.listen)
+			var opened context.CancelFunc
+			c.opening, opened = context.WithTimeout(c.ctx, headStart)
+			c.spawn(func() { t.listen(opened) })
 		}
 		return
 	}

@@ -124,6 +124,9 @@ func (c *Client) request(ctx context.Context, r *Request) (Reply, error) {
 }
 
 func (c *Client) requestLegacy(ctx context.Context, r *Request) (Reply, error) {
+	if c.opening != nil && !r.housekeeping() {
+		<-c.opening.Done()
+	}
 	if r.LogLevel != "" {
 		c.lowerLogLevel(ctx, r.LogLevel)
 	}

@@ -172,7 +172,7 @@ func (t *streamable) follow(ctx context.Context, x *exchange, resp *http.Respons
 		if !sleep(ctx, pause) {
 			break
 		}
-		if err = t.get(ctx, events, x, each); err == io.EOF {
+		if err = t.get(ctx, events, x, each, func() {}); err == io.EOF {
 			// A server that polls may have nothing new for a long time.
 			misses = min(misses, maxResumes-2)
 		} else if status(err)/100 == 4 {
@@ -191,14 +191,14 @@ func (t *streamable) follow(ctx context.Context, x *exchange, resp *http.Respons
 }
 
 // get reads a stream from where events left off, and returns what ended it.
-func (t *streamable) get(ctx context.Context, events *EventReader, via *exchange, each func(*Message)) error {
+func (t *streamable) get(ctx context.Context, events *EventReader, via *exchange, each func(*Message), opened func()) error {
 	h := t.header()
 	h.Set("Accept", "text/event-stream")
 	if setSession(h, t.revision(), t.sessionID()); events.LastID != "" {
 		h.Set(HeaderLastEventID, events.LastID)
 	}
 	resp, err := t.do(ctx, http.MethodGet, &t.url, h, nil)
-	if err != nil {
+	if opened(); err != nil {
 		return err
 	}
 	defer resp.Body.Close()
@@ -212,12 +212,12 @@ func (t *streamable) get(ctx context.Context, events *EventReader, via *exchange
 	return t.c.readEvents(events, via, each)
 }
 
-// listen keeps the optional GET stream open. Nothing waits for it, and its failures
-// prove nothing: some servers answer 404 or 400 where they mean 405.
-func (t *streamable) listen() {
+// listen keeps the optional GET stream open. Its failures prove nothing:
+// some servers answer 404 or 400 where they mean 405.
+func (t *streamable) listen(opened func()) {
 	events, worked := NewEventReader(nil), false
 	reopen(t.c.ctx, func() bool {
-		err := t.get(t.c.ctx, events, nil, func(m *Message) { t.c.receive(m, nil) })
+		err := t.get(t.c.ctx, events, nil, func(m *Message) { t.c.receive(m, nil) }, opened)
 		failure, refused := errors.AsType[*Failure](err)
 		if !refused {
 			worked = true
