@@ -48,6 +48,9 @@ type probe struct {
 }
 
 func (f *storeFlags) run(s *scope) {
+	if f.calls < 50*page || f.messages < 2*page {
+		s.Fatalf("it takes at least %d calls and %d messages to fill the pages that are timed", 50*page, 2*page)
+	}
 	if f.data == "" {
 		f.data = s.TempDir()
 		f.fill(s, f.data)

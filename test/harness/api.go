@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"waybill/internal/fault"
+	"waybill/internal/contract"
 	"waybill/internal/ledger"
 )
 
@@ -73,17 +73,7 @@ type Conversation struct {
 }
 
 // A Snapshot is a conversation as the API shows it.
-type Snapshot struct {
-	Status   ledger.Status `json:"status"`
-	Fault    *fault.Fault  `json:"fault"`
-	Messages []Message     `json:"messages"`
-}
-
-// A Message is one message of a Snapshot.
-type Message struct {
-	Role string `json:"role"`
-	Text string `json:"text"`
-}
+type Snapshot struct{ contract.Snapshot }
 
 // Answer returns the text of the last message.
 func (s Snapshot) Answer() string {
@@ -140,14 +130,19 @@ func (c *Conversation) Read() (snapshot Snapshot) {
 	return snapshot
 }
 
+// Status is cheaper than Read for a long conversation.
+func (c *Conversation) Status() ledger.Status {
+	c.d.t.Helper()
+	var snapshot Snapshot
+	c.d.API(http.MethodGet, c.Path()+"?last=1", nil, &snapshot)
+	return snapshot.Status
+}
+
 // Await waits until the conversation is not running, and then requires this status.
 func (c *Conversation) Await(want ledger.Status) (snapshot Snapshot) {
 	c.d.t.Helper()
-	Eventually(c.d.t, c.ID+" to be "+string(want), func() bool {
-		snapshot = c.Read()
-		return snapshot.Status != ledger.StatusRunning
-	})
-	if snapshot.Status != want {
+	Eventually(c.d.t, c.ID+" to be "+string(want), func() bool { return c.Status() != ledger.StatusRunning })
+	if snapshot = c.Read(); snapshot.Status != want {
 		c.d.t.Fatalf("%s is %s, want %s; its fault: %+v", c.ID, snapshot.Status, want, snapshot.Fault)
 	}
 	return snapshot
@@ -156,11 +151,17 @@ func (c *Conversation) Await(want ledger.Status) (snapshot Snapshot) {
 // Calls returns the conversation's calls, oldest first.
 func (c *Conversation) Calls() []ledger.Call {
 	c.d.t.Helper()
-	var reply struct {
-		Calls []ledger.Call `json:"calls"`
-	}
+	var reply contract.CallList
 	c.d.API(http.MethodGet, c.Path()+"/calls", nil, &reply)
 	return reply.Calls
+}
+
+// Events returns every event that the conversation has so far.
+func (c *Conversation) Events() []ledger.Event {
+	c.d.t.Helper()
+	var export contract.Export
+	c.d.API(http.MethodGet, c.Path()+"/export", nil, &export)
+	return export.Events
 }
 
 // AwaitCall waits for a call to be in this state, and returns the oldest that is.

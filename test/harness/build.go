@@ -31,7 +31,7 @@ type T interface {
 
 // Patience bounds every wait. It only turns a hang into a report: no test may
 // depend on its length.
-const Patience = 2 * time.Minute
+const Patience = 90 * time.Second
 
 // Eventually returns once done reports true. It is for what gives no signal, such
 // as another process opening a port.

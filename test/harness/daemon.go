@@ -68,7 +68,7 @@ func Prepare(t T, options Options) *Daemon {
 		ConfigFile: filepath.Join(home, "config.json"),
 		t:          t,
 		logPath:    newLog(t, "waybill"),
-		client:     &http.Client{Transport: &http.Transport{}, Timeout: Patience},
+		client:     &http.Client{Transport: &http.Transport{ExpectContinueTimeout: Patience}, Timeout: Patience},
 	}
 	d.Env = slices.Concat(Environ(home), []string{"WAYBILL_URL=" + d.URL, "WAYBILL_TOKEN=" + d.Token}, options.Env)
 	d.args = append([]string{"serve", "--config", d.ConfigFile, "--data", d.Data, "--listen", address}, options.Args...)
