@@ -46,13 +46,19 @@ type API struct {
 	Draining context.Context
 }
 
+// maxPublicBody is as much as is read from someone who has shown no token.
+const maxPublicBody = 1 << 20
+
 // Register adds every route to doors, and those that need no token to public too.
 func (a *API) Register(doors, public *http.ServeMux) {
 	files := &app{files: a.App}
 	for _, mux := range []*http.ServeMux{doors, public} {
 		files.register(mux)
-		handleWriting(mux, contract.SignIn, a.signIn)
 	}
+	signIn := http.NewServeMux()
+	handleWriting(signIn, contract.SignIn, a.signIn)
+	doors.Handle(contract.SignIn.Pattern(), signIn)
+	public.Handle(contract.SignIn.Pattern(), http.MaxBytesHandler(signIn, maxPublicBody))
 	doors.Handle("/api/", unrouted(doors))
 	a.registerConversations(doors)
 	a.registerCalls(doors)

@@ -22,6 +22,7 @@ func TestLoginLinkWorksOnceAndItsCookieOutlivesTheDaemon(t *testing.T) {
 	setCookie, login := r.signIn()
 	holds(t, "the cookie", setCookie, "HttpOnly", "SameSite=Strict", "Path=/api", "!"+r.Endpoint().Token)
 	equal(t, "a second use", r.fetch("POST /api/session", login, "Authorization", "").status, 401)
+	equal(t, "a large body from a stranger", r.fetch("POST /api/session", strings.Repeat(" ", 1<<20+1), "Authorization", "").status, 413)
 
 	r.stop()
 	r.start()

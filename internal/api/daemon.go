@@ -47,12 +47,8 @@ func (a *API) listModels(*http.Request, none) (contract.ModelList, error) {
 // createLogin puts the code in the fragment, which browsers send to no server or
 // proxy, and which a program that previews the link does not spend.
 func (a *API) createLogin(r *http.Request, _ none) (contract.Link, error) {
-	scheme := "http://"
-	if r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" {
-		scheme = "https://"
-	}
 	code, err := a.Sessions.NewCode()
-	return contract.Link{URL: scheme + r.Host + "/#login=" + code}, err
+	return contract.Link{URL: ownOrigin(r) + "/#login=" + code}, err
 }
 
 func (a *API) signIn(w http.ResponseWriter, r *http.Request, login contract.LoginCode) error {

@@ -68,13 +68,15 @@ func handleWriting[In, Out any](mux *http.ServeMux, route contract.Route[In, Out
 
 // decodeBody reads a JSON object. No body counts as {}.
 func decodeBody(w http.ResponseWriter, r *http.Request, in any) error {
-	tooLarge := fault.New(fault.Client, codeTooLarge, "a request may hold at most %d MiB", contract.MaxMessage>>20)
+	tooLarge := func(limit int64) error {
+		return fault.New(fault.Client, codeTooLarge, "this request may hold at most %d MiB", limit>>20)
+	}
 	if r.ContentLength > contract.MaxMessage {
-		return tooLarge
+		return tooLarge(contract.MaxMessage)
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, contract.MaxMessage))
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return tooLarge
+	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return tooLarge(over.Limit)
 	} else if err != nil {
 		return badRequest("the body could not be read: %v", err)
 	}

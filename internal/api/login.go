@@ -51,8 +51,8 @@ func (a *API) awaitLogin(r *http.Request, _ none) error {
 // ownOrigin is the daemon's address as the caller's browser can reach it, which may
 // be through a proxy that ends TLS.
 func ownOrigin(r *http.Request) string {
-	if secure := "https://" + r.Host; r.TLS != nil || r.Header.Get("Origin") == secure {
-		return secure
+	if contract.Secure(r) {
+		return "https://" + r.Host
 	}
 	return "http://" + r.Host
 }

@@ -9,6 +9,7 @@ import (
 	"waybill/internal/cli/show"
 	"waybill/internal/config"
 	"waybill/internal/daemon/folder"
+	"waybill/internal/fault"
 )
 
 // An app is what every command shares.
@@ -17,10 +18,12 @@ type app struct {
 	out, err *show.Printer
 	// config and data are absolute paths by the time a command runs.
 	config, data string
+	configNamed  bool
 }
 
 // resolvePaths fills in the paths that no flag gave.
 func (a *app) resolvePaths() (err error) {
+	a.configNamed = a.config != "" || os.Getenv("WAYBILL_CONFIG") != ""
 	if a.config, err = absoluteOr(a.config, config.DefaultPath); err != nil {
 		return err
 	}
@@ -40,7 +43,19 @@ func (a *app) daemon() client.Options {
 	return client.Options{URL: os.Getenv("WAYBILL_URL"), Data: folder.Folder(a.data), Config: a.config}
 }
 
-// connect returns a client of the daemon, which it starts if none runs.
+// connect returns a client of the daemon, which it starts if none runs. It refuses
+// one that would ignore the config file that was named, with its servers and rules.
 func (a *app) connect(ctx context.Context) (*client.Client, error) {
-	return client.Connect(ctx, a.daemon())
+	daemon := a.daemon()
+	if running, alive := daemon.Data.Address(); alive && daemon.URL == "" && a.configNamed && !sameFile(running.Config, a.config) {
+		return nil, fault.New(fault.User, "other-config", "the daemon that is running reads %s, not %s", running.Config, a.config).
+			WithRemedy("stop it with `waybill shutdown`, or give this config a daemon of its own with --data")
+	}
+	return client.Connect(ctx, daemon)
+}
+
+func sameFile(a, b string) bool {
+	x, _ := os.Stat(a)
+	y, _ := os.Stat(b)
+	return a == b || os.SameFile(x, y)
 }

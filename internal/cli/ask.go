@@ -97,7 +97,7 @@ func (a *app) prepare(cmd *cobra.Command, c *client.Client, f *askFlags) (snapsh
 }
 
 // connectForTurn is connect, but replaces a background daemon that was started
-// before this shell had the key that the model needs.
+// before this shell had the key that the model needs, unless it is at work.
 func (a *app) connectForTurn(ctx context.Context, model string) (*client.Client, error) {
 	c, err := a.connect(ctx)
 	if err != nil || !c.Background() {
@@ -109,6 +109,11 @@ func (a *app) connectForTurn(ctx context.Context, model string) (*client.Client,
 	}
 	if ours, err := config.Load(a.config); err != nil || !canAnswer(ours) {
 		return c, nil //nolint:nilerr // The turn will report what is wrong.
+	}
+	busy, err := client.Do(ctx, c, contract.ListCalls, contract.CallQuery{State: ledger.OpenStates, Limit: 1})
+	if err != nil || len(busy.Calls) > 0 {
+		a.err.Println("The daemon lacks this shell's key, but has calls open. To restart it anyway: waybill shutdown")
+		return c, err
 	}
 	a.err.Println("Restarting the daemon, so that it sees this shell's key.")
 	if err := c.Shutdown(ctx); err != nil {

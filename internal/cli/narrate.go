@@ -49,7 +49,7 @@ func (n *narrator) recap(s contract.Snapshot) {
 			n.remark(show.Bold.Of("> %s", show.Line(m.Text, 200)))
 			continue
 		}
-		n.finish(m.Parts, m.Stop)
+		n.finish(m.Parts)
 		for _, part := range m.Parts {
 			if call := n.calls[part.Call]; call != nil {
 				n.callOpened(call.CallDetail)
@@ -84,7 +84,7 @@ func (n *narrator) tell(e ledger.Event) {
 	case *ledger.StepSuperseded:
 		n.superseded(b, e.At)
 	case *ledger.StepFinished:
-		n.finish(b.Parts, b.Stop)
+		n.finish(b.Parts)
 	case *ledger.NoticeAdded:
 		n.endLine()
 		n.err.Fault("! ", show.Yellow, b.Fault)
@@ -123,7 +123,7 @@ func (n *narrator) superseded(step *ledger.StepSuperseded, at time.Time) {
 	n.remark(show.Yellow.Of("↻ %s. Asking again %s.", step.Fault.Error(), when))
 }
 
-func (n *narrator) finish(parts []ledger.Part, stop ledger.Stop) {
+func (n *narrator) finish(parts []ledger.Part) {
 	var whole strings.Builder
 	for _, part := range parts {
 		if part.Kind == ledger.PartText {
@@ -142,15 +142,6 @@ func (n *narrator) finish(parts []ledger.Part, stop ledger.Stop) {
 	}
 	n.streamed.Reset()
 	n.endLine()
-	if why := shortStops[stop]; why != "" {
-		n.remark(show.Yellow.Of("! %s", why))
-	}
-}
-
-var shortStops = map[ledger.Stop]string{
-	ledger.StopLength:      "The message was cut off at the model's output limit.",
-	ledger.StopRefusal:     "The model refused.",
-	ledger.StopContextFull: "The message was cut off: the model's context is full.",
 }
 
 func (n *narrator) tellCall(e ledger.Event) {

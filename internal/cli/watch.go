@@ -104,18 +104,25 @@ func (w *watcher) untilEnd(ctx context.Context) error {
 		}
 	}
 	w.narrator.from = w.from
+	stoppedUs := w.from == 0
 	for e, err := range w.client.Events(ctx, w.start.ID, w.start.Seq) {
 		if err == nil {
 			err = w.printEvent(e)
-		}
-		if ended, ok := e.Body.(*ledger.TurnEnded); ok && err == nil && e.Seq > w.from {
-			return w.ended(ended)
 		}
 		if err == nil && asksPerson(e) {
 			err = w.needsPerson(ctx, e.Call)
 		}
 		if err != nil {
 			return err
+		}
+		switch b := e.Body.(type) {
+		case *ledger.StopRequested:
+			stoppedUs = stoppedUs || e.Seq > w.from
+		case *ledger.TurnEnded:
+			// A message that came after the stop gets a turn of its own.
+			if e.Seq > w.from && (stoppedUs || b.Outcome != ledger.TurnStopped) {
+				return w.ended(b)
+			}
 		}
 	}
 	return nil
@@ -176,6 +183,9 @@ func (w *watcher) ended(end *ledger.TurnEnded) error {
 		return nil
 	case ledger.TurnFailed:
 		w.err.Fault("The turn failed: ", show.Red, end.Fault)
+		if end.Fault.Code == "model-auth" && w.client.Background() {
+			retry = "waybill shutdown && " + retry // so that it reads the key afresh
+		}
 		w.err.Println("Nothing is lost. To go on: ", retry)
 		return exitFailed
 	case ledger.TurnPaused:

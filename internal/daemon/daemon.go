@@ -86,7 +86,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	server := port.serve(handler, d.Logger, shutdown)
 	defer server.close(d.scheduler.Close, d.dispatcher.Close, closeDoors)
 
-	announced, err := d.Data.Announce(folder.Address{URL: port.url, PID: os.Getpid(), Certificate: port.certificate, Background: d.Background})
+	announced, err := d.Data.Announce(folder.Address{URL: port.url, PID: os.Getpid(), Config: d.Config.Path(), Certificate: port.certificate, Background: d.Background})
 	if err != nil {
 		return err
 	}

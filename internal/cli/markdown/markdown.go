@@ -24,7 +24,7 @@ const (
 	// maxSource and maxLine bound the parser's time, which can grow with the square of
 	// a line's length. Text beyond them is shown as it is written.
 	maxSource = 256 << 10
-	maxLine = 8 << 10
+	maxLine   = 8 << 10
 	// minWidth is where nested blocks stop narrowing.
 	minWidth = 10
 )

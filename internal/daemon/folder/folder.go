@@ -24,6 +24,8 @@ type Folder string
 type Address struct {
 	URL string `json:"url"`
 	PID int    `json:"pid"`
+	// Config is the path of the daemon's config file.
+	Config string `json:"config"`
 	// Certificate is the daemon's own, in DER, if it serves TLS.
 	Certificate []byte `json:"certificate,omitempty"`
 	// Background marks a daemon that a command started, and so may start again.

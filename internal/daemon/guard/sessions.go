@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"waybill/internal/contract"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
 )
@@ -134,7 +135,7 @@ func setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int)
 	http.SetCookie(w, &http.Cookie{
 		Name: cookieName(r), Value: value, Path: "/api", MaxAge: maxAge,
 		HttpOnly: true, SameSite: http.SameSiteStrictMode,
-		Secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
+		Secure: contract.Secure(r),
 	})
 }
 

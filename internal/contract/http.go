@@ -24,3 +24,8 @@ func Write(w http.ResponseWriter, status int, document any) {
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // A client that has left cannot be told.
 }
+
+// Secure reports whether the caller spoke https, to the daemon or to a proxy before it.
+func Secure(r *http.Request) bool {
+	return r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" || r.Header.Get("Origin") == "https://"+r.Host
+}
