@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -48,11 +47,12 @@ func TestOnlyTurnsThatSendTheWholeHistoryAreCounted(t *testing.T) {
 		m := &instantModel{turn: turn{3, readTool}, agent: make(chan pids, 1)}
 		m.agent <- nil
 		for _, history := range rounds {
-			body := `{"tools":[{"name":"a__` + readTool + `"}],"messages":[{"content":"Go."}`
+			body := bytes.NewBufferString(`{"tools":[{"name":"a__` + readTool + `"}],"messages":[{"content":"Go."}`)
 			for _, round := range history {
-				body += fmt.Sprintf(`,{"content":%q},{"content":%q}`, roundText(round), result(round))
+				fmt.Fprintf(body, `,{"content":%q},{"content":%q}`, roundText(round), result(round))
 			}
-			m.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/v1/messages", strings.NewReader(body+"]}")))
+			body.WriteString("]}")
+			m.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/v1/messages", body))
 		}
 		if _, _, err := m.verdict(); (err == nil) != (name == "nothing") {
 			t.Errorf("with %s missing, the verdict is %v", name, err)

@@ -100,7 +100,7 @@ func event(call string, body ledger.Body, payload string) ledger.Event {
 func seedCall(random *rand.Rand, id string, door ledger.Door, n int) []ledger.Event {
 	received := &ledger.CallReceived{Door: door, Server: pick(random, seedServers), Tool: pick(random, seedTools), State: ledger.Queued}
 	if n == 0 {
-		received.Server = rareServer
+		received.Server, received.Tool = rareServer, "search"
 	}
 	end := event(id, &ledger.CallAnswered{IsError: n%100 == 99}, fmt.Sprintf(`{"content":[{"type":"text","text":%q}]}`, sentence(random, 30)))
 	if n%1000 == 500 {

@@ -123,6 +123,7 @@ func (f *storeFlags) routes(d *harness.Daemon, long string) []probe {
 		calls("list the newest calls", "", page),
 		calls("… of one tool", "server=crm&tool=update", page),
 		calls("… of a server with one old call", "server="+rareServer, 1),
+		calls("… of that server and a common tool", "tool=search&server="+rareServer, 1),
 		calls("… of a tool that was never called", "tool=none", 0),
 		calls("… through a door that was never used", "door=connector", 0),
 		calls("… whose outcome is unknown", "door=gateway&state=unknown", min(page, (f.calls+499)/1000)),

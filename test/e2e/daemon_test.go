@@ -80,10 +80,10 @@ func TestConfigChangesApplyWithoutDisturbingWhatRuns(t *testing.T) {
 func TestBrokenServerSpoilsOnlyItselfAndBothUserAndModelAreTold(t *testing.T) {
 	w := newWorld(t, obey)
 	w.servers["missing"] = object{"command": "no-such-program-anywhere"}
-	w.servers["misspelt"] = object{"command": "true", "aproval": "deny"}
+	w.servers["misspelt"] = object{"command": "true", "approvl": "deny"}
 	snapshot := w.start().Ask("Hello.").Await(ledger.StatusIdle)
 	equal(t, "notices", len(snapshot.Notices), 2)
 	contains(t, "what the model was told", snapshot.Answer(), snapshot.Notices[1].Fault.Message)
-	contains(t, "the notices", snapshot.Notices[0].Fault.Report()+snapshot.Notices[1].Fault.Report(), "no-such-program-anywhere", "aproval")
+	contains(t, "the notices", snapshot.Notices[0].Fault.Report()+snapshot.Notices[1].Fault.Report(), "no-such-program-anywhere", "approvl")
 	equal(t, "the exit code of a call", w.Run("call", "crm", "read").Code, 0)
 }
