@@ -12,6 +12,7 @@ import (
 
 	"waybill/internal/api"
 	"waybill/internal/config"
+	"waybill/internal/connector"
 	"waybill/internal/contract"
 	"waybill/internal/daemon/folder"
 	"waybill/internal/daemon/guard"
@@ -131,9 +132,10 @@ func (d *daemon) doors(ctx context.Context, shutdown func(), token string, port 
 	for _, pattern := range []string{"/mcp", "/mcp/", "/sse"} {
 		doors.Handle(pattern, mcp)
 	}
-	closeDoors = mcp.Close
 
-	// connector
+	messages := connector.New(connector.Options{Config: d.Config, Store: d.store, Pool: d.pool, Dispatcher: d.dispatcher, Turns: d.turns, Logger: d.Logger})
+	doors.Handle("/v1/", messages)
+	closeDoors = func() { mcp.Close(); messages.Close() }
 
 	return &guard.Guard{Token: token, Config: d.Config, Hosts: port.hosts, Sessions: sessions, Doors: doors, Public: public}, closeDoors
 }

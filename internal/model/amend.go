@@ -31,7 +31,7 @@ func (t *Transcript) amendFor(r *refusal, v *view) (a ledger.Amendment, what str
 	tool, place := t.refusedTool(text), refusedSpot(text, v.spots)
 	file := lastFile(v.spots)
 	switch most := matchedNumber(tokenLimit(), text, 1); {
-	case most > 0 && most < cmp.Or(t.maxTokens(), defaultMaxTokens):
+	case most > 0 && most < cmp.Or(t.maxTokens(t.model.provider.MaxTokens), defaultMaxTokens):
 		return ledger.Amendment{MaxTokens: most}, "so long a reply; it is now asked for " + strconv.Itoa(most) + " tokens at most"
 	case t.replies > t.amended.thinkingFrom && r.says("thinking", "signature", "reasoning", "encrypted", "bound to a different conversation"):
 		return ledger.Amendment{Thinking: true}, "its earlier thinking, which is left out from here on"

@@ -67,6 +67,11 @@ func (chat) settings(s settings) jsontext.Value {
 		"stream", true, "stream_options", object("include_usage", true))
 }
 
+func (chat) translate(params mcpwire.Object) mcpwire.Object {
+	named := func(name string) jsontext.Value { return object("type", "function", "function", object("name", name)) }
+	return openaiParams(params, named).With("stop", params.Get("stop_sequences"))
+}
+
 // items gives reasoning back under the name that it came by.
 func (chat) items(blocks []*block) []jsontext.Value {
 	var text []byte

@@ -49,9 +49,9 @@ func (b boundedErrors) RoundTrip(req *http.Request) (*http.Response, error) {
 // post returns a response whenever there was one, whatever its status. The clients
 // are not made by NewClient, which would send one provider's key from the
 // environment to every other.
-func (m *Model) post(ctx context.Context, b *body) (res *http.Response, err error) {
+func (m *Model) post(ctx context.Context, b *body, relay *Relay) (res *http.Response, err error) {
 	if m.provider.API == config.Messages {
-		client := anthropic.Client{Options: m.anthropicOptions(b)}
+		client := anthropic.Client{Options: m.anthropicOptions(b, relay)}
 		err = client.Post(ctx, "v1/messages", nil, &res)
 		return res, err
 	}
@@ -64,7 +64,7 @@ func (m *Model) post(ctx context.Context, b *body) (res *http.Response, err erro
 	return res, err
 }
 
-func (m *Model) anthropicOptions(b *body) []anthropicoption.RequestOption {
+func (m *Model) anthropicOptions(b *body, relay *Relay) []anthropicoption.RequestOption {
 	options := []anthropicoption.RequestOption{
 		anthropicoption.WithHTTPClient(httpClient()),
 		anthropicoption.WithBaseURL(m.provider.BaseURL),
@@ -79,6 +79,12 @@ func (m *Model) anthropicOptions(b *body) []anthropicoption.RequestOption {
 	}
 	if b.changedTools {
 		options = append(options, anthropicoption.WithHeaderAdd("anthropic-beta", toolChangeBetas))
+	}
+	if relay != nil && relay.Betas != "" {
+		options = append(options, anthropicoption.WithHeaderAdd("anthropic-beta", relay.Betas))
+	}
+	if relay != nil && relay.Version != "" {
+		options = append(options, anthropicoption.WithHeader("anthropic-version", relay.Version))
 	}
 	return options
 }

@@ -20,6 +20,8 @@ type dialect interface {
 	reply(b *body, items []jsontext.Value)
 	// settings returns the members of the request that follow the history.
 	settings(s settings) jsontext.Value
+	// translate returns what the API has for parameters of the Messages API.
+	translate(params mcpwire.Object) mcpwire.Object
 
 	// event adds one event of a response to s.
 	event(s *stream, data mcpwire.Object) error
@@ -68,6 +70,7 @@ type block struct {
 	kind ledger.PartKind // empty for what only the provider understands
 	// text is the arguments, for a call.
 	text     []byte
+	shown    int // how much of text has been queued for viewers
 	id, name string
 	// native holds the provider's own members, if it was the one that wrote them.
 	native mcpwire.Object

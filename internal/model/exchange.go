@@ -32,7 +32,7 @@ func (m *Model) exchange(parent context.Context, b *body, s *stream) (bodyRead b
 	var wrote atomic.Bool
 	trace := &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { wrote.Store(true) }}
 
-	res, err := m.post(httptrace.WithClientTrace(ctx, trace), b)
+	res, err := m.post(httptrace.WithClientTrace(ctx, trace), b, s.relay)
 	if res != nil {
 		defer res.Body.Close()
 		if err = m.checkResponse(res); err == nil {

@@ -16,6 +16,8 @@ type Tool struct {
 	InputSchema jsontext.Value `json:"inputSchema,omitzero"`
 	// Deferred keeps the tool out of the context until a Result has Found it.
 	Deferred bool `json:"deferred,omitzero"`
+	// Native, if set, is the definition to send over the Messages API.
+	Native jsontext.Value `json:"native,omitzero"`
 }
 
 // Tokens estimates how much of the context the tools' definitions would take.
@@ -38,6 +40,8 @@ type Input struct {
 type Message struct {
 	Text        string
 	Attachments []ledger.Attachment
+	// Native, if set, is the list of blocks to send over the Messages API instead.
+	Native jsontext.Value `json:",omitzero"`
 }
 
 // A Result is what a model is told about one of its calls.

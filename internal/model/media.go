@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"waybill/internal/ledger"
 	"waybill/internal/model/toolrules"
 )
@@ -24,6 +26,8 @@ const (
 // A piece is text, an image or a PDF, in a form that every provider accepts.
 type piece struct {
 	text string
+	// native is a block of the Messages API, in the place of all else.
+	native jsontext.Value
 	// The rest is set for a file only.
 	name, mediaType string
 	data            []byte

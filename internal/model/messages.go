@@ -17,6 +17,9 @@ var ephemeral = jsontext.Value(`{"type":"ephemeral"}`)
 type messages struct{}
 
 func (messages) tool(tool Tool) jsontext.Value {
+	if tool.Native != nil {
+		return mcpwire.Members(wellFormed(tool.Native)).With("defer_loading", appendValue(nil, tool.Deferred)).JSON()
+	}
 	return object("name", tool.Name, "description", tool.Description, "input_schema", schemaOf(tool), "defer_loading", tool.Deferred)
 }
 
@@ -44,6 +47,9 @@ func (d messages) input(b *body, answers []answer, said []piece) {
 }
 
 func (messages) piece(p piece) jsontext.Value {
+	if p.native != nil {
+		return p.native
+	}
 	kind := "image"
 	switch p.mediaType {
 	case "":
@@ -84,6 +90,8 @@ func (messages) settings(s settings) jsontext.Value {
 	return object("max_tokens", cmp.Or(s.maxTokens, defaultMaxTokens), "thinking", thinking, "output_config", output,
 		"tool_choice", choice, "cache_control", ephemeral, "stream", true)
 }
+
+func (messages) translate(params mcpwire.Object) mcpwire.Object { return params }
 
 func (messages) items(blocks []*block) []jsontext.Value {
 	var items []jsontext.Value

@@ -36,6 +36,9 @@ func (d messages) event(s *stream, data mcpwire.Object) error {
 		s.quiet = notQuiet
 	case "message_delta":
 		s.reason = cmp.Or(data.Text("delta", "stop_reason"), s.reason)
+		if s.reason == "stop_sequence" || s.reason == "refusal" {
+			s.ending = data.Get("delta")
+		}
 		d.readUsage(s, mcpwire.Members(data.Get("usage")))
 	case "message_stop":
 		s.stop, s.closed = cmp.Or(messagesStops[s.reason], ledger.StopEnd), true

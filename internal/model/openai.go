@@ -47,6 +47,24 @@ func (s settings) choice() string {
 	return ""
 }
 
+// openaiParams translates what both of OpenAI's APIs have. named returns the choice
+// of one tool.
+func openaiParams(params mcpwire.Object, named func(tool string) jsontext.Value) mcpwire.Object {
+	var choice, parallel jsontext.Value
+	switch kind := params.Text("tool_choice", "type"); kind {
+	case "tool":
+		choice = named(params.Text("tool_choice", "name"))
+	case "any":
+		choice = mcpwire.Quote("required")
+	case "none":
+		choice = mcpwire.Quote(kind)
+	}
+	if params.True("tool_choice", "disable_parallel_tool_use") {
+		parallel = off
+	}
+	return mcpwire.Members(object("temperature", params.Get("temperature"), "top_p", params.Get("top_p"), "tool_choice", choice, "parallel_tool_calls", parallel))
+}
+
 // openaiUsage takes the cached tokens out of an input that includes them.
 func openaiUsage(input, details, output jsontext.Value) ledger.Usage {
 	cache := mcpwire.Members(details)

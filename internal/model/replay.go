@@ -12,10 +12,10 @@ import (
 	"waybill/internal/model/toolrules"
 )
 
-// nativeReply is the stored form of a reply: its items, and the API that they
-// belong to.
-func nativeReply(api config.API, items []jsontext.Value) jsontext.Value {
-	return wellFormed(object("api", string(api), "items", items))
+// nativeReply is the stored form of a reply: its items, the API that they belong
+// to, and the provider's own account of why it ended, if that says more than Stop.
+func nativeReply(api config.API, items []jsontext.Value, ending jsontext.Value) jsontext.Value {
+	return wellFormed(object("api", string(api), "items", items, "ending", ending))
 }
 
 // writeReply sends a reply back as it came if it is going to the model that wrote

@@ -9,6 +9,7 @@ import (
 
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
 	"waybill/internal/model/toolrules"
 )
 
@@ -24,6 +25,8 @@ const (
 type Options struct {
 	// Instruction is a last message from the user, to be answered without calls.
 	Instruction string
+	// Relay is set for a request that is made for a caller of the Messages API.
+	Relay *Relay
 }
 
 // A Reply is a complete message from a model.
@@ -62,10 +65,9 @@ func (t *Transcript) Request(ctx context.Context, options Options, onText func([
 		t.writeInput(&v, Input{Messages: []Message{{Text: options.Instruction}}})
 	}
 	t.settle(&v)
-	tail := t.model.dialect.settings(settings{t.model, t.maxTokens(), options.Instruction != "" && len(t.tools.listed) > 0})
-	v.data = append(append(v.data, "],"...), tail[1:]...)
+	v.data = append(append(v.data, "],"...), t.settings(options)[1:]...)
 
-	s := &stream{onText: onText}
+	s := &stream{onText: onText, relay: options.Relay}
 	bodyRead, err := t.model.exchange(ctx, &v.body, s)
 	if !bodyRead {
 		// The transport may still be reading the room that the next append would use.
@@ -81,8 +83,29 @@ func (t *Transcript) Request(ctx context.Context, options Options, onText func([
 	return t.finish(s), nil
 }
 
-func (t *Transcript) maxTokens() int {
-	limit := t.model.provider.MaxTokens
+// settings lays the owner's parameters over Waybill's, and a caller's over both.
+func (t *Transcript) settings(options Options) jsontext.Value {
+	m := t.model
+	s := settings{m, t.maxTokens(m.provider.MaxTokens), options.Instruction != "" && len(t.tools.listed) > 0}
+	params := mcpwire.Members(m.provider.Params)
+	if options.Relay != nil {
+		asked := mcpwire.Members(options.Relay.Params)
+		s.maxTokens = t.maxTokens(number(asked.Get("max_tokens")))
+		params = append(params, m.dialect.translate(asked.Without("max_tokens"))...)
+	}
+	own := m.dialect.settings(s)
+	if len(params) == 0 {
+		return own
+	}
+	merged := mcpwire.Members(own)
+	for _, param := range params.Without("model", "system", "instructions", "tools", "messages", "input", "stream") {
+		merged = merged.With(param.Name(), param.Value)
+	}
+	return merged.JSON()
+}
+
+// maxTokens lowers limit to the most that the provider is known to allow.
+func (t *Transcript) maxTokens(limit int) int {
 	if most := t.amended.maxTokens; most > 0 && (limit == 0 || limit > most) {
 		return most
 	}
@@ -111,7 +134,7 @@ func (t *Transcript) finish(s *stream) *Reply {
 	if s.stop != ledger.StopRefusal {
 		items = t.model.dialect.items(s.blocks)
 	}
-	reply.Native = nativeReply(t.model.provider.API, items)
+	reply.Native = nativeReply(t.model.provider.API, items, s.ending)
 	return reply
 }
 

@@ -74,6 +74,10 @@ func (responses) settings(s settings) jsontext.Value {
 		"store", off, "include", array(mcpwire.Quote("reasoning.encrypted_content")), "stream", true)
 }
 
+func (responses) translate(params mcpwire.Object) mcpwire.Object {
+	return openaiParams(params, func(name string) jsontext.Value { return object("type", "function", "name", name) })
+}
+
 // items leaves out reasoning that has no encrypted content, as a provider that
 // stores nothing cannot find it again. The ids that tie other items to it go too.
 func (responses) items(blocks []*block) []jsontext.Value {

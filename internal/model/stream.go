@@ -5,6 +5,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"waybill/internal/ledger"
 )
 
@@ -28,6 +30,7 @@ type stream struct {
 	stop ledger.Stop
 	// reason is the provider's word for why it stopped.
 	reason string
+	ending jsontext.Value
 	// closed says that nothing more will come.
 	closed bool
 	// shiftyIDs records a provider that gives each fragment of a call a new id.
@@ -35,6 +38,9 @@ type stream struct {
 
 	onText func([]ledger.TextStreamed) error
 	unsent []ledger.TextStreamed
+	relay  *Relay
+	// firstText is the only text that a relay hears of before the reply is whole.
+	firstText *block
 	// pending is text of one kind that has yet to join unsent.
 	pending  []byte
 	thinking bool
@@ -67,11 +73,11 @@ func (s *stream) write(b *block, text string) {
 		return
 	}
 	b.text, s.advanced = append(b.text, text...), true
-	if thinking := b.kind == ledger.PartThinking; thinking || b.kind == ledger.PartText {
+	if thinking := b.kind == ledger.PartThinking; thinking || b.kind == ledger.PartText && s.streams(b) {
 		if thinking != s.thinking {
 			s.gather()
 		}
-		s.pending, s.thinking = append(s.pending, text...), thinking
+		s.pending, s.thinking, b.shown = append(s.pending, b.text[b.shown:]...), thinking, len(b.text)
 	}
 }
 

@@ -51,7 +51,7 @@ func (t *Transcript) declareTools() []jsontext.Value {
 	for _, tool := range t.frozen {
 		o := t.offer(tool)
 		switch {
-		case o == nil, tool.Deferred && !hides:
+		case o == nil, tool.Deferred && !hides, tool.Native != nil && tool.InputSchema == nil && !anthropic:
 		case !anthropic && len(list) == toolrules.MaxTools-1:
 			t.show(&t.view, o)
 		default:

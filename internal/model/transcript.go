@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waybill/internal/config"
 	"waybill/internal/ledger"
 	"waybill/internal/model/toolrules"
 )
@@ -152,7 +153,7 @@ func (t *Transcript) writeInput(v *view, in Input) {
 		said = append(said, t.pieces(v, "A result has arrived for the earlier call "+late.Call+":\n"+late.Text, late.Media)...)
 	}
 	for _, m := range in.Messages {
-		said = append(said, t.pieces(v, m.Text, m.Attachments)...)
+		said = append(said, t.message(v, m)...)
 	}
 	if len(answers)+len(said) == 0 {
 		return
@@ -162,6 +163,13 @@ func (t *Transcript) writeInput(v *view, in Input) {
 	}
 	t.model.dialect.input(&v.body, answers, said)
 	v.unanswered, v.ready, v.paused = nil, true, false
+}
+
+func (t *Transcript) message(v *view, m Message) []piece {
+	if m.Native == nil || t.model.provider.API != config.Messages {
+		return t.pieces(v, m.Text, m.Attachments)
+	}
+	return mapped(elements(wellFormed(m.Native)), func(block jsontext.Value) piece { return piece{native: block} })
 }
 
 func (t *Transcript) answer(v *view, id string, r Result) answer {

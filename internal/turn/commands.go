@@ -71,6 +71,9 @@ func (e *Engine) send(ctx context.Context, id string, m ledger.MessageReceived, 
 		return 0, fault.New(fault.User, "empty-message", "the message has no text and no attachment")
 	}
 	err = e.update(ctx, id, func(s *state) ([]ledger.Event, error) {
+		if s.brief != nil {
+			return nil, errCallerOwns
+		}
 		if seq = s.keys[m.Key]; seq != 0 {
 			return nil, s.checkRepeat(seq, m)
 		}
@@ -142,6 +145,8 @@ func (e *Engine) Select(ctx context.Context, id string, seq ledger.Seq) error {
 
 func (s *state) branchPoint(seq ledger.Seq) (*message, error) {
 	switch {
+	case s.brief != nil:
+		return nil, errCallerOwns
 	case s.Active:
 		return nil, errTurnActive
 	case s.bySeq[seq] == nil:

@@ -33,6 +33,8 @@ func (s *state) decide(runner string, now time.Time) ([]ledger.Event, effect) {
 		return s.claim(runner), decideAgain
 	case s.turn.stopping:
 		return s.stop(), decideAgain
+	case s.handsBack():
+		return ended(ledger.TurnFinished, nil), rest
 	case len(s.open) > 0:
 		return nil, runCalls
 	case !s.owesReply():

@@ -35,11 +35,13 @@ type Engine struct {
 
 	mu   sync.Mutex
 	held map[string]*conversation
+	// loans holds, by conversation, the servers that a caller lent to its turn.
+	loans map[string]Loans
 }
 
 // New returns an engine that does nothing until it is asked.
 func New(store ledger.Store, dispatcher *dispatch.Dispatcher, pool *upstream.Pool, source *config.Source) *Engine {
-	return &Engine{store: store, dispatcher: dispatcher, pool: pool, config: source, id: rand.Text()[:10], held: map[string]*conversation{}}
+	return &Engine{store: store, dispatcher: dispatcher, pool: pool, config: source, id: rand.Text()[:10], held: map[string]*conversation{}, loans: map[string]Loans{}}
 }
 
 // A conversation is the one fold of a stream that everything in this process shares.

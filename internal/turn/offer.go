@@ -28,8 +28,8 @@ const (
 	maxInstructions = 4000
 )
 
-// An offeredTool is one entry in the payload of a ToolsOffered.
-type offeredTool struct {
+// An OfferedTool is one entry in the payload of a ToolsOffered.
+type OfferedTool struct {
 	model.Tool
 	// Server and Original are where calls go. Waybill's own tools have neither.
 	Server   string `json:"server,omitempty"`
@@ -41,6 +41,9 @@ type offeredTool struct {
 // offer returns the events that tell the model which tools it has, and which
 // servers it lacks, as far as it does not know.
 func (p *prompt) offer(s *state, catalog *upstream.Catalog) (events []ledger.Event) {
+	if s.brief != nil && p.transcript != nil {
+		return nil
+	}
 	for _, listing := range catalog.Servers {
 		if listing.Fault == nil {
 			continue
@@ -61,7 +64,7 @@ func (p *prompt) offer(s *state, catalog *upstream.Catalog) (events []ledger.Eve
 	}
 	offer := &ledger.ToolsOffered{Added: len(added), Removed: removed}
 	if p.transcript == nil {
-		offer.System = systemPrompt(s.created.System, catalog, slices.ContainsFunc(added, func(t offeredTool) bool { return t.Deferred }))
+		offer.System = systemPrompt(s.created.System, catalog, slices.ContainsFunc(added, func(t OfferedTool) bool { return t.Deferred }))
 	}
 	payload, _ := json.Marshal(added, ledger.Lenient) // Its only raw JSON has been checked by mcpwire.
 	return append(events, ledger.Event{Body: offer, Payload: payload})
@@ -69,7 +72,7 @@ func (p *prompt) offer(s *state, catalog *upstream.Catalog) (events []ledger.Eve
 
 // toolChanges compares the catalog with what was offered. The tools of a server
 // that is only away stay, so that its return changes nothing.
-func (p *prompt) toolChanges(catalog *upstream.Catalog) (added []offeredTool, removed []string) {
+func (p *prompt) toolChanges(catalog *upstream.Catalog) (added []OfferedTool, removed []string) {
 	var all []model.Tool
 	away := map[string]bool{}
 	for _, listing := range catalog.Servers {
@@ -99,15 +102,15 @@ func (p *prompt) toolChanges(catalog *upstream.Catalog) (added []offeredTool, re
 	}
 	for _, tool := range own {
 		if _, known := p.offered[tool.Name]; !known {
-			added = append(added, offeredTool{Tool: tool})
+			added = append(added, OfferedTool{Tool: tool})
 		}
 	}
 	return added, removed
 }
 
-func offerOf(t *upstream.Tool) offeredTool {
+func offerOf(t *upstream.Tool) OfferedTool {
 	digest := sha256.Sum256(append([]byte(t.Description), t.InputSchema...))
-	return offeredTool{model.Tool{Name: t.Alias, Description: t.Description, InputSchema: t.InputSchema}, t.Server, t.Name, hex.EncodeToString(digest[:8])}
+	return OfferedTool{model.Tool{Name: t.Alias, Description: t.Description, InputSchema: t.InputSchema}, t.Server, t.Name, hex.EncodeToString(digest[:8])}
 }
 
 func systemPrompt(system string, catalog *upstream.Catalog, deferred bool) string {
@@ -130,7 +133,7 @@ func systemPrompt(system string, catalog *upstream.Catalog, deferred bool) strin
 // to none, ends in the same commit.
 func (r runner) receive(s *state, c model.Call, catalog *upstream.Catalog) []ledger.Event {
 	tool, known := r.prompt.offered[c.Name]
-	if tool.Server != "" && c.Fault == nil {
+	if tool.Server != "" && tool.Server != CallerServer && c.Fault == nil {
 		return r.dispatcher.Receive(c.ID, dispatch.Request{
 			Door: s.Door, Server: tool.Server, Repaired: c.Repaired,
 			Upstream: upstream.Request{Params: upstream.CallParams(tool.Original, c.Arguments)},
@@ -141,6 +144,10 @@ func (r runner) receive(s *state, c model.Call, catalog *upstream.Catalog) []led
 	switch arguments := mcpwire.Members(c.Arguments); {
 	case c.Fault != nil:
 		outcome.Body = &ledger.CallEnded{State: ledger.Failed, Fault: c.Fault}
+	case tool.Server == CallerServer:
+		outcome.Body = &ledger.CallSent{}
+	case known && c.Name == searchTool.Name && s.brief != nil:
+		outcome.Body, outcome.Payload = &ledger.CallAnswered{}, r.prompt.searchOffered(arguments)
 	case known && c.Name == searchTool.Name:
 		outcome.Body, outcome.Payload = &ledger.CallAnswered{}, r.search(catalog, arguments)
 	case known && c.Name == resultTool.Name:

@@ -19,7 +19,7 @@ type prompt struct {
 
 	transcript *model.Transcript
 	// offered holds the tools that the model may call, by the names it knows.
-	offered map[string]offeredTool
+	offered map[string]OfferedTool
 	// catalogVersion is that of the last catalog found to need no new offer.
 	catalogVersion uint64
 
@@ -50,7 +50,7 @@ func (p *prompt) follow(s *state) {
 }
 
 func (p *prompt) restart(s *state) {
-	*p = prompt{config: p.config, model: p.model, offered: map[string]offeredTool{}, branchings: s.branchings, summary: s.compaction()}
+	*p = prompt{config: p.config, model: p.model, offered: map[string]OfferedTool{}, branchings: s.branchings, summary: s.compaction()}
 	if p.summary != nil {
 		p.from = s.bySeq[p.summary.Through].end
 		p.say("This conversation is long, so its earlier part is given as a summary:\n\n" + p.summary.Summary)
@@ -60,7 +60,7 @@ func (p *prompt) restart(s *state) {
 func (p *prompt) add(s *state, e ledger.Event) {
 	switch b := e.Body.(type) {
 	case *ledger.ToolsOffered:
-		p.changeTools(b, e)
+		p.changeTools(s, b, e)
 	case *ledger.StepSuperseded:
 		p.transcript.Amend(*b.Amendment)
 	}
@@ -73,7 +73,7 @@ func (p *prompt) add(s *state, e ledger.Event) {
 func (p *prompt) tell(s *state, e ledger.Event) {
 	switch b := e.Body.(type) {
 	case *ledger.MessageReceived:
-		p.pending.Messages = append(p.pending.Messages, model.Message{Text: b.Text, Attachments: b.Attachments})
+		p.pending.Messages = append(p.pending.Messages, model.Message{Text: b.Text, Attachments: b.Attachments, Native: e.Payload})
 	case *ledger.CallAnswered:
 		if b.Late {
 			p.pending.Results = append(p.pending.Results, p.answer(s.calls[e.Call], 1))
@@ -96,9 +96,8 @@ func (p *prompt) say(text string) {
 	p.pending.Messages = append(p.pending.Messages, model.Message{Text: text})
 }
 
-func (p *prompt) changeTools(offer *ledger.ToolsOffered, e ledger.Event) {
-	var added []offeredTool
-	_ = json.Unmarshal(e.Payload, &added, ledger.Lenient) // Only an import can hold anything else, and then they are offered anew.
+func (p *prompt) changeTools(s *state, offer *ledger.ToolsOffered, e ledger.Event) {
+	added := addedBy(e)
 	tools := make([]model.Tool, len(added))
 	for i, tool := range added {
 		tools[i], p.offered[tool.Name] = tool.Tool, tool
@@ -108,9 +107,16 @@ func (p *prompt) changeTools(offer *ledger.ToolsOffered, e ledger.Event) {
 	}
 	if p.transcript == nil {
 		p.transcript = p.model.NewTranscript(offer.System, tools)
+		s.tellPast(p.transcript)
 	} else {
 		p.transcript.ChangeTools(tools, offer.Removed)
 	}
+}
+
+// addedBy returns the tools that a ToolsOffered adds.
+func addedBy(e ledger.Event) (added []OfferedTool) {
+	_ = json.Unmarshal(e.Payload, &added, ledger.Lenient) // Only an import can hold anything else, and then they are offered anew.
+	return added
 }
 
 // flush gives the transcript all that came between two of the model's messages.
@@ -131,8 +137,12 @@ func (p *prompt) flush(s *state) {
 // answer is a server's reply as the model gets it, when it is one of so many.
 func (p *prompt) answer(c *call, of int) model.Result {
 	result := c.read()
+	if c.Server == CallerServer {
+		result.Found = callerFound(c.Result)
+		return result
+	}
 	if c.Server == ownServer && c.Tool == searchTool.Name {
-		result.Found = foundTools(result.Text)
+		result.Found = FoundTools(result.Text)
 	}
 	result.Text = excerpt(c.ID, result.Text, p.resultBudget(of))
 	return result

@@ -43,6 +43,8 @@ func (r runner) next(ctx context.Context) (effect effect, err error) {
 	})
 	switch {
 	case err != nil:
+	case effect == rest:
+		r.returnLoans()
 	case effect == runCalls:
 		err = r.runCalls(work)
 	case effect == askModel:
@@ -85,10 +87,14 @@ func (r runner) showHoldUp(ctx context.Context, err error) error {
 func (r runner) runCalls(ctx context.Context) error {
 	var open []*call
 	r.cursor.Peek(func() { open = append(open, r.state.open...) })
+	lent, missing := r.loansFor(open)
+	if missing != nil {
+		return r.record(ctx, ended(ledger.TurnPaused, missing)...)
+	}
 	running := make([]*dispatch.Call, len(open))
 	for i, c := range open {
 		var err error
-		if running[i], err = r.dispatcher.Resume(r.cursor, &c.Record, nil); err != nil {
+		if running[i], err = r.dispatcher.Resume(r.cursor, &c.Record, lent[i]); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,8 @@
 package turn
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -9,6 +11,7 @@ import (
 	"waybill/internal/dispatch"
 	"waybill/internal/mcpwire"
 	"waybill/internal/model"
+	"waybill/internal/search"
 	"waybill/internal/upstream"
 )
 
@@ -19,8 +22,11 @@ const (
 	foundPrefix = "- "
 )
 
+// SearchTool is the name of the tool that finds deferred tools.
+const SearchTool = "tool_search"
+
 var searchTool = model.Tool{
-	Name:        "tool_search",
+	Name:        SearchTool,
 	Description: "Find tools by what they do, or by name. The tools that are found can be called from then on.",
 	InputSchema: []byte(`{"type":"object","properties":{` +
 		`"query":{"type":"string","description":"A few words for the task, or a tool's name."},` +
@@ -29,22 +35,49 @@ var searchTool = model.Tool{
 
 // search answers a call of searchTool.
 func (e *Engine) search(catalog *upstream.Catalog, arguments mcpwire.Object) jsontext.Value {
+	var names []string
+	for _, tool := range e.searcher.Search(catalog, arguments.Text("query"), searchLimit(arguments)) {
+		names = append(names, tool.Alias)
+	}
+	return searchResult(names)
+}
+
+// searchOffered is search for a caller's own choice of tools, which no catalog holds.
+func (p *prompt) searchOffered(arguments mcpwire.Object) jsontext.Value {
+	var deferred []search.Tool
+	for _, name := range slices.Sorted(maps.Keys(p.offered)) {
+		if tool := p.offered[name]; tool.Deferred {
+			deferred = append(deferred, search.Tool{Name: name, Description: tool.Description, InputSchema: tool.InputSchema})
+		}
+	}
+	var names []string
+	for _, i := range search.New(deferred).Search(arguments.Text("query"), searchLimit(arguments)) {
+		names = append(names, deferred[i].Name)
+	}
+	return searchResult(names)
+}
+
+func searchLimit(arguments mcpwire.Object) int {
 	limit, err := strconv.Atoi(string(arguments.Get("limit")))
 	if err != nil || limit < 1 {
-		limit = usualFound
+		return usualFound
 	}
-	found := e.searcher.Search(catalog, arguments.Text("query"), min(limit, maxFound))
+	return min(limit, maxFound)
+}
+
+// searchResult lists the tools that a search found.
+func searchResult(found []string) jsontext.Value {
 	if len(found) == 0 {
 		return dispatch.TextResult("No tool matches. Try other words.", false)
 	}
 	text := "These tools can now be called:"
-	for _, tool := range found {
-		text += "\n" + foundPrefix + tool.Alias
+	for _, name := range found {
+		text += "\n" + foundPrefix + name
 	}
 	return dispatch.TextResult(text, false)
 }
 
-// foundTools returns the names in the text of a search result.
-func foundTools(text string) []string {
+// FoundTools returns the names in the text of a search result.
+func FoundTools(text string) []string {
 	return strings.Split(text, "\n"+foundPrefix)[1:]
 }

@@ -27,6 +27,7 @@ type state struct {
 
 	turn turnState
 	step stepState
+	briefs
 }
 
 // A call is one of the conversation's, on any branch.
@@ -98,7 +99,7 @@ func (s *state) Apply(e ledger.Event) {
 		s.queue, s.turn.noticed = append(s.queue, e), append(s.turn.noticed, b.Fault.Message)
 	case *ledger.Branched:
 		s.branchTo(b.To)
-		s.queue, s.step, s.turn = nil, stepState{}, turnState{}
+		s.queue, s.step, s.turn, s.relayed = nil, stepState{}, turnState{}, false
 	case *ledger.ToolsOffered, *ledger.Compacted:
 		s.add(e)
 	default:
@@ -109,6 +110,7 @@ func (s *state) Apply(e ledger.Event) {
 func (s *state) applyTurn(e ledger.Event) {
 	switch b := e.Body.(type) {
 	case *ledger.TurnStarted:
+		s.briefs.start(e)
 		s.turn = turnState{startedAt: e.At}
 		s.step.failures, s.step.wasted = 0, 0
 	case *ledger.TurnClaimed:
@@ -140,7 +142,7 @@ func (s *state) applyTurn(e ledger.Event) {
 		}
 	case *ledger.StepFinished:
 		s.add(e)
-		s.tip().superseded, s.step = s.step.superseded, stepState{}
+		s.tip().superseded, s.step, s.relayed = s.step.superseded, stepState{}, s.brief != nil
 		s.turn.rounds, s.turn.tokens = s.turn.rounds+1, s.turn.tokens+b.Usage.Total()
 	}
 }

@@ -25,11 +25,15 @@ const (
 func (r runner) step(ctx context.Context) error {
 	var ref string
 	var servers []string
-	r.cursor.Peek(func() { ref, servers = r.state.Model, r.state.created.Servers })
+	var briefed bool
+	r.cursor.Peek(func() { ref, servers, briefed = r.state.Model, r.state.created.Servers, r.state.brief != nil })
 	cfg := r.config.Current()
 	m, err := model.Open(cfg, ref)
 	if err != nil {
 		return r.fail(ctx, fault.From(err))
+	}
+	if briefed {
+		servers = []string{} // Its caller has said which tools there are.
 	}
 	catalog, err := r.pool.Catalog(ctx, servers)
 	if err != nil {
@@ -45,7 +49,11 @@ func (r runner) step(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	reply, err := r.request(ctx)
+	request := r.request
+	if briefed {
+		request = r.relay
+	}
+	reply, err := request(ctx)
 	if failure, ok := errors.AsType[*model.Error](err); ok {
 		return r.recover(ctx, failure)
 	}

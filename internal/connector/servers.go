@@ -1,0 +1,147 @@
+package connector
+
+import (
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/config"
+	"waybill/internal/fault"
+	"waybill/internal/turn"
+	"waybill/internal/upstream"
+)
+
+// A server is an entry of mcp_servers, with its toolset.
+type server struct {
+	Type  string `json:"type"`
+	Name  string `json:"name"`
+	URL   string `json:"url"`
+	Token string `json:"authorization_token"`
+	// Legacy is how the first beta chose tools.
+	Legacy *struct {
+		Enabled *bool    `json:"enabled"`
+		Allowed []string `json:"allowed_tools"`
+	} `json:"tool_configuration"`
+
+	toolset *toolset
+	// own is the name on record for its calls, and configured says that the config has it.
+	own        string
+	configured bool
+	// tools are its definitions, pinned by the caller or else as it lists them.
+	tools  []definition
+	pinned bool
+}
+
+// A definition is a tool as the Messages API writes it.
+type definition struct {
+	Name        string         `json:"name"`
+	Description string         `json:"description,omitempty"`
+	InputSchema jsontext.Value `json:"input_schema,omitzero"`
+}
+
+// locate decides which server is meant. A URL that the caller gives is never
+// swapped for another, since that could send a write to the wrong place.
+func (s *server) locate(cfg *config.Config, host string) error {
+	u, err := url.Parse(s.URL)
+	if err != nil {
+		return invalid("mcp_servers: the url of %q is not a URL", s.Name)
+	}
+	entry := cfg.Server(s.Name)
+	sameURL := func(other *config.Server) bool {
+		return other != nil && other.URL != "" && strings.TrimSuffix(other.URL, "/") == strings.TrimSuffix(s.URL, "/")
+	}
+	switch gated, own := strings.CutPrefix(u.Path, "/mcp/"); {
+	case sameURL(entry):
+	case slices.ContainsFunc(cfg.Servers, sameURL):
+		entry = cfg.Servers[slices.IndexFunc(cfg.Servers, sameURL)]
+	case own && u.Host == host && cfg.Server(gated) != nil:
+		entry, s.Token = cfg.Server(gated), "" // The token was for Waybill's own gateway.
+	case s.URL == "" && entry == nil:
+		return invalid("mcp_servers: %q has no url, and no configured server has that name", s.Name).WithRemedy("`waybill servers` lists them")
+	case s.URL == "", entry != nil && entry.URL == "" && s.Token == "":
+		// A server that Waybill starts has no URL, but the SDKs' types want one.
+	default:
+		s.own = s.Name + "@" + u.Hostname()
+		return nil
+	}
+	s.own, s.configured = entry.Name, true
+	if entry.URL == "" {
+		s.Token = ""
+	}
+	return nil
+}
+
+// borrow returns the servers that need the caller's URL or token. It connects none.
+func (c *Connector) borrow(servers []*server) (turn.Loans, error) {
+	loans, seen := turn.Loans{}, map[string]bool{}
+	for _, s := range servers {
+		var lent *upstream.Server
+		var err error
+		switch {
+		case seen[s.own]:
+			err = fault.New(fault.Client, codeInvalid, "it is already in mcp_servers under another name")
+		case !s.configured:
+			lent, err = c.Pool.AdHoc(s.own, s.URL, s.Token)
+		case s.Token != "":
+			lent, err = c.Pool.WithBearer(s.own, s.Token)
+		}
+		if err != nil {
+			loans.Close()
+			return nil, s.unusable(fault.From(err))
+		}
+		if seen[s.own] = true; lent != nil {
+			loans[s.own] = lent
+		}
+	}
+	return loans, nil
+}
+
+// list fills in the tools of the servers that the caller has not pinned.
+func (c *Connector) list(ctx context.Context, servers []*server, loans turn.Loans) error {
+	errs := make([]error, len(servers))
+	var listing sync.WaitGroup
+	for i, s := range servers {
+		if !s.pinned {
+			listing.Go(func() { errs[i] = c.listOne(ctx, s, loans[s.own]) })
+		}
+	}
+	listing.Wait()
+	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
+		return servers[i].unusable(fault.From(errs[i]))
+	}
+	return nil
+}
+
+func (c *Connector) listOne(ctx context.Context, s *server, instance *upstream.Server) (err error) {
+	if instance == nil {
+		if instance, err = c.Pool.Server(s.own); err != nil {
+			return err
+		}
+	}
+	listing, err := instance.Listing(ctx)
+	if err != nil {
+		return err
+	}
+	// A server that is away but whose tools are known is tried again when one is called.
+	if listing.Fault != nil && len(listing.Tools) == 0 {
+		return listing.Fault
+	}
+	for _, tool := range listing.Tools {
+		schema := tool.InputSchema
+		if schema.Kind() != '{' {
+			schema = jsontext.Value(`{"type":"object"}`)
+		}
+		s.tools = append(s.tools, definition{tool.Name, tool.Description, schema})
+	}
+	return nil
+}
+
+// unusable is a 400, as it is from Anthropic.
+func (s *server) unusable(why *fault.Fault) *fault.Fault {
+	return fault.New(fault.Client, why.Code, "MCP server %q cannot be used: %s", s.Name, why.Message).
+		WithEvidence("%s", why.Evidence).WithRemedy("%s", why.Remedy)
+}
