@@ -40,8 +40,9 @@ type Opening struct {
 func (e *Engine) Open(ctx context.Context, id string, created ledger.ConversationCreated, o Opening) error {
 	offer := offerChanges(nil, o.Tools)
 	offer.Body.(*ledger.ToolsOffered).System = created.System
+	events := append([]ledger.Event{{Body: &created}, offer}, o.events()...)
 	e.swapLoans(id, o.Loans)
-	if err := e.store.Append(ctx, id, 0, slices.Concat([]ledger.Event{{Body: &created}, offer}, o.events())...); err != nil {
+	if err := e.store.Append(ctx, id, 0, events...); err != nil {
 		e.swapLoans(id, nil).Close()
 		return err
 	}
@@ -53,6 +54,7 @@ func (e *Engine) Open(ctx context.Context, id string, created ledger.Conversatio
 // reply's calls to the caller. A call that has run is never run again, even if
 // another turn has gone on from there before. The error may be ErrDiverged.
 func (e *Engine) Continue(ctx context.Context, id string, tip ledger.Seq, results map[string]jsontext.Value, o Opening) error {
+	opening := o.events()
 	return e.updateLending(ctx, id, o.Loans, func(s *state) (events []ledger.Event, err error) {
 		from := s.bySeq[tip]
 		if s.Active || from.reply() == nil {
@@ -74,10 +76,11 @@ func (e *Engine) Continue(ctx context.Context, id string, tip ledger.Seq, result
 		if change := offer.Body.(*ledger.ToolsOffered); change.Added+len(change.Removed) > 0 {
 			events = append(events, offer)
 		}
-		return append(events, o.events()...), nil
+		return append(events, opening...), nil
 	})
 }
 
+// events must be called while o still holds its loans.
 func (o Opening) events() (events []ledger.Event) {
 	for _, m := range o.Said {
 		events = append(events, ledger.Event{Body: &ledger.MessageReceived{Text: m.Text, Attachments: m.Attachments}, Payload: m.Native})
