@@ -3,27 +3,28 @@ package gateway
 import (
 	"bytes"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"waybill/internal/dispatch"
-	"waybill/internal/fault"
 	"waybill/internal/ledger"
 	"waybill/internal/mcpwire"
 	"waybill/internal/mcpwire/serve"
 	"waybill/internal/upstream"
 )
 
+// maxToolName is far above the 128 characters that MCP advises.
+const maxToolName = 1024
+
 var emptyObject = jsontext.Value("{}")
 
 func (g *Gateway) callTool(ctx context.Context, e endpoint, req *serve.Request) serve.Response {
 	name, arguments := req.Params.Text("name"), req.Params.Get("arguments")
 	switch {
-	case name == "":
-		return serve.Errorf(mcpwire.CodeInvalidParams, "tools/call needs the name of a tool")
+	case name == "" || len(name) > maxToolName:
+		return serve.Errorf(mcpwire.CodeInvalidParams, "tools/call needs the name of a tool, of at most %d bytes", maxToolName)
 	case !areArguments(arguments):
 		return serve.Failure(notArguments())
 	case name == waitTool:
@@ -65,16 +66,17 @@ func (g *Gateway) call(ctx context.Context, e endpoint, req *serve.Request, t ta
 			return failed(err)
 		}
 		if joined != nil {
-			return g.begin(ctx, e, joined, req)
+			return g.begin(ctx, e, joined, req, true)
 		}
 	}
 	err := g.start(f, req, t, arguments)
 	f.starting.Unlock()
 	if err != nil {
 		g.writes.remove(f.write)
+		awaitSuccessor(ctx, req, err)
 		return failed(err)
 	}
-	return g.begin(ctx, e, f, req)
+	return g.begin(ctx, e, f, req, false)
 }
 
 func (g *Gateway) start(f *flight, req *serve.Request, t target, arguments jsontext.Value) (err error) {
@@ -97,12 +99,12 @@ func (g *Gateway) start(f *flight, req *serve.Request, t target, arguments jsont
 }
 
 // begin answers a tools/call that has its flight.
-func (g *Gateway) begin(ctx context.Context, e endpoint, f *flight, req *serve.Request) serve.Response {
+func (g *Gateway) begin(ctx context.Context, e endpoint, f *flight, req *serve.Request, joined bool) serve.Response {
 	if req.Client.Revision == mcpwire.Rev20251125 && req.Params.Get("task").Kind() == '{' {
 		return g.offerTask(f, req)
 	}
 	req.Mark(f.call.ID())
-	return g.attend(ctx, f, req, terms{patience: e.handOff(req.Client), owns: true, task: takesTasks(req.Client)})
+	return g.attend(ctx, f, req, terms{patience: e.handOff(req.Client), owns: true, task: takesTasks(req.Client), joined: joined})
 }
 
 // callParams returns the params for the server: the client's, with the tool under
@@ -157,65 +159,4 @@ func checkParamHeaders(req *serve.Request, tool *upstream.Tool) serve.Response {
 		}
 	}
 	return serve.Response{}
-}
-
-// deliver answers req with the outcome of f.
-func (g *Gateway) deliver(f *flight, req *serve.Request) serve.Response {
-	reply, err := f.work.Outcome()
-	if f.call == nil {
-		return responseOf(reply, err)
-	}
-	if err != nil {
-		// The call is still open, so a re-send has to join it.
-		f.release(req, true)
-		return g.interrupted(f, err)
-	}
-	f.mu.Lock()
-	joined := f.joined
-	f.mu.Unlock()
-	if reply.InputRequired {
-		g.rounds.note(f.call, f.approved)
-	} else if joined {
-		reply = withJoinNote(reply, f.call.Record())
-	}
-	resp := responseOf(reply, nil)
-	resp.Written = func(ok bool) { g.delivered(f, req, ok) }
-	return resp
-}
-
-// interrupted answers for a call on which the daemon has stopped work.
-func (g *Gateway) interrupted(f *flight, err error) serve.Response {
-	return aboutCall(f.call.ID(), "Call "+f.call.ID()+" was interrupted, and may have run. To learn its outcome, call "+waitTool+
-		` with {"id": "`+f.call.ID()+`"} or send the same call again, which will not run it twice.`+"\n"+fault.From(err).Report())
-}
-
-func (g *Gateway) delivered(f *flight, req *serve.Request, ok bool) {
-	switch {
-	case !ok:
-		f.release(req, true)
-		g.writes.shelve(f)
-		return
-	case f.write != nil:
-		g.writes.remove(f.write)
-	case f.found:
-		r := f.call.Record()
-		g.writes.removeCall(lane{r.Client, r.Server, r.Tool}, r.ID)
-	}
-	f.call.Delivered()
-}
-
-func responseOf(reply upstream.Reply, err error) serve.Response {
-	if err != nil {
-		return serve.Failure(err)
-	}
-	return serve.Response{Result: reply.Result, Error: reply.Error, Members: reply.Members}
-}
-
-// failed is the result of a call that was not recorded. It is a result and not an
-// error so that the model reads it.
-func failed(err error) serve.Response {
-	if invalid, ok := errors.AsType[*mcpwire.Error](err); ok {
-		err = fault.New(fault.Client, "invalid-call", "%s", invalid.Message)
-	}
-	return serve.Response{Result: dispatch.TextResult("The call was never run.\n"+fault.From(err).Report(), true)}
 }

@@ -45,13 +45,12 @@ type flight struct {
 
 	mu     sync.Mutex
 	caller *serve.Request
-	// left says that the caller has gone without the outcome.
-	left      bool
-	attending bool
+	// attending says that the caller's request is open, and left that it has gone
+	// without the outcome. orphaned says that some caller has.
+	attending, left, orphaned bool
 	// tasked says that the server made a task of the call, and offered that the
 	// client was given one.
 	tasked, offered bool
-	joined          bool
 	cancelled       bool
 	kept            bool
 	questions       []*question
@@ -111,17 +110,19 @@ func (f *flight) take(req *serve.Request) {
 func (f *flight) release(req *serve.Request, left bool) (wasCaller bool) {
 	f.update(func() {
 		if wasCaller = f.caller == req; wasCaller {
-			f.left, f.attending = left, false
+			f.left, f.attending, f.orphaned = left, false, f.orphaned || left
 		}
 	})
 	return wasCaller
 }
 
-// abandoned reports whether nobody is waiting for the outcome.
-func (f *flight) abandoned() bool {
+// standing reports whether nobody waits for the outcome now, and whether that has
+// ever been so.
+func (f *flight) standing() (abandoned, orphaned bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.left || f.caller.Broken()
+	abandoned = f.left || f.caller.Broken()
+	return abandoned, abandoned || f.orphaned
 }
 
 func (f *flight) cancel(reason *fault.Fault) {
@@ -146,6 +147,8 @@ type terms struct {
 	owns bool
 	// task says that the request may be answered with a task.
 	task bool
+	// joined says that the request repeats the one that made the call.
+	joined bool
 }
 
 var timers = sync.Pool{New: func() any { return time.NewTimer(time.Hour) }}
@@ -163,14 +166,14 @@ func (g *Gateway) attend(ctx context.Context, f *flight, req *serve.Request, t t
 		case t.task && (tasked || due && !ended(f.work)):
 			return g.offerTask(f, req)
 		case ended(f.work):
-			return g.deliver(f, req)
+			return g.deliver(ctx, f, req, t.joined)
 		case asks && req.Client.Modern():
 			if resp, ok := g.putQuestions(f, req); ok {
 				return resp
 			}
 			continue
 		case due:
-			return g.handOff(f, req)
+			return g.handOff(f, req, t.joined)
 		}
 		select {
 		case <-f.work.Done():
@@ -195,7 +198,7 @@ func (g *Gateway) leave(f *flight, req *serve.Request, cause error, owns bool) {
 	case f.call == nil:
 		f.cancel(errHungUp)
 	case !req.Client.Modern():
-	case f.write != nil && f.call.Record().Sends > 0:
+	case isSentWrite(f.call.Record().Call):
 		time.AfterFunc(rejoinGrace, func() {
 			if f.current() == req {
 				f.cancel(errHungUp)
@@ -205,6 +208,8 @@ func (g *Gateway) leave(f *flight, req *serve.Request, cause error, owns bool) {
 		f.cancel(errHungUp)
 	}
 }
+
+func isSentWrite(call ledger.Call) bool { return call.Sends > 0 && !call.Repeatable }
 
 // keep lets later requests find f until its work is done.
 func (g *Gateway) keep(f *flight) {

@@ -82,7 +82,7 @@ func (g *Gateway) board(f *flight, shelved string) (ok bool, err error) {
 		return false, err
 	}
 	var cancelled bool
-	if f.update(func() { f.joined, cancelled = true, f.cancelled }); cancelled {
+	if f.watch(func() { cancelled = f.cancelled }); cancelled {
 		g.await(f.call.Done()) // Only then is it known whether it was sent.
 	}
 	return joinable(f.call.Record().Call), nil
@@ -90,9 +90,9 @@ func (g *Gateway) board(f *flight, shelved string) (ok bool, err error) {
 
 func joinable(call ledger.Call) bool {
 	if !call.State.Ended() {
-		return true
+		return !call.Repeatable
 	}
-	return call.Sends > 0 && call.DeliveredAt.IsZero() && time.Since(call.EndedAt) < joinWindow
+	return isSentWrite(call) && call.DeliveredAt.IsZero() && time.Since(call.EndedAt) < joinWindow
 }
 
 // loadWrites enters the writes that earlier runs of the daemon left undelivered.
@@ -113,7 +113,7 @@ func (g *Gateway) loadWrites(ctx context.Context) error {
 	}
 	var found []*write
 	for _, call := range slices.Backward(calls) {
-		if call.Repeatable || !joinable(call) {
+		if !joinable(call) {
 			continue
 		}
 		_, events, err := g.dispatcher.Trail(ctx, call.ID)

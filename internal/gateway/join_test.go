@@ -79,6 +79,21 @@ func TestTwoIdenticalWritesWhoseCallersBothWaitBothRun(t *testing.T) {
 	})
 }
 
+func TestAReSendJoinsEvenWhileAnotherRequestWaitsForTheCall(t *testing.T) {
+	t.Parallel()
+	r, s := withServer(t, legacy, hasty)
+	c := r.connect(legacy, "/mcp/s", "hasty", `{}`)
+	id := handedOff(t, c.start("write", held))
+	r.source.Replace(config.Config{Servers: r.source.Current().Servers})
+	waiting, second := c.start("waybill_wait", id).await(), c.start("write", held).await()
+	third := c.start("write", held).await()
+	s.Release("g")
+	lacks(t, waiting.text(), joinNote)
+	has(t, second.text(), ok, joinNote)
+	has(t, third.text(), ok, joinNote)
+	ran(t, s, "write", 1)
+}
+
 func TestAnUndeliveredWriteIsJoinedAfterARestartAndADeliveredOneIsNot(t *testing.T) {
 	t.Parallel()
 	r, s := withServer(t, legacy)

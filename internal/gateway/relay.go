@@ -29,7 +29,7 @@ func (r *errand) Cancel(*fault.Fault)              { r.stop() }
 
 // relay passes req on to a server with these params.
 func (g *Gateway) relay(ctx context.Context, entry *config.Server, req *serve.Request, params mcpwire.Object) serve.Response {
-	t, err := g.aim(noWait, entry, req.Client, "")
+	t, err := g.aim(entry, req.Client, "")
 	if err != nil {
 		return serve.Failure(err)
 	}

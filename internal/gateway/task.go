@@ -55,14 +55,14 @@ func (g *Gateway) aboutTask(ctx context.Context, e endpoint, req *serve.Request)
 	case req.Method == "tasks/result":
 		return g.taskResult(ctx, f, req, own)
 	case req.Method == "tasks/get":
-		return g.getTask(f, req, own)
+		return g.getTask(ctx, f, req, own)
 	case own:
 		f.give(mcpwire.Members(req.Params.Get("inputResponses")))
 	}
 	return serve.Result()
 }
 
-func (g *Gateway) getTask(f *flight, req *serve.Request, own bool) serve.Response {
+func (g *Gateway) getTask(ctx context.Context, f *flight, req *serve.Request, own bool) serve.Response {
 	r := f.call.Record()
 	var requests mcpwire.Object
 	if own {
@@ -78,7 +78,7 @@ func (g *Gateway) getTask(f *flight, req *serve.Request, own bool) serve.Respons
 		return serve.Result(append(task, mcpwire.Field("inputRequests", requests.JSON()))...)
 	default:
 		g.await(f.call.Done())
-		outcome := g.deliver(f, req)
+		outcome := g.deliver(ctx, f, req, false)
 		task = task.With("error", outcome.Error)
 		if outcome.Error == nil {
 			task = task.With("result", completed(outcome.Result))
@@ -88,7 +88,7 @@ func (g *Gateway) getTask(f *flight, req *serve.Request, own bool) serve.Respons
 		return resp
 	}
 	resp := serve.Result(task...)
-	resp.Written = func(ok bool) { g.delivered(f, req, ok) }
+	resp.Written = g.delivery(f, req)
 	return resp
 }
 
@@ -126,7 +126,7 @@ func (g *Gateway) cancelTask(ctx context.Context, f *flight, req *serve.Request)
 	if req.Client.Modern() {
 		return serve.Result()
 	}
-	return g.getTask(f, req, false)
+	return g.getTask(ctx, f, req, false)
 }
 
 // taskStatus differs between the eras in one case: a result with isError has failed

@@ -2,7 +2,7 @@ package gateway
 
 import (
 	"context"
-	"strings"
+
 	"sync"
 	"time"
 
@@ -150,54 +150,4 @@ func listResult(member string, items []jsontext.Value, unavailable map[string]*f
 		result = withMeta(result, metaUnavailable, faults)
 	}
 	return serve.Result(result...)
-}
-
-// A target is where a call goes.
-type target struct {
-	entry  *config.Server
-	server *upstream.Server
-	name   string
-	// listing and tool are nil if they are not known.
-	listing *upstream.Listing
-	tool    *upstream.Tool
-}
-
-func (g *Gateway) aim(ctx context.Context, entry *config.Server, client *serve.Client, name string) (t target, err error) {
-	t = target{entry: entry, name: name}
-	if t.server, err = g.serverFor(entry, client); err == nil {
-		t.listing, _ = t.server.Listing(ctx)
-		t.tool = t.listing.Tool(name)
-	}
-	return t, err
-}
-
-// resolve finds the tool that a client calls name. At a server's own endpoint every
-// name is passed on, since a server may run tools that it does not list.
-func (g *Gateway) resolve(ctx context.Context, e endpoint, client *serve.Client, name string) (target, error) {
-	if e.server != nil {
-		return g.aim(noWait, e.server, client, name)
-	}
-	// Most aliases show their server, which spares a call the wait for the others.
-	server, own, _ := strings.Cut(name, "__")
-	entry := e.config.Server(server)
-	hinted := entry != nil && e.hasTool(entry.Name, own)
-	if hinted {
-		t, err := g.aim(ctx, entry, client, own)
-		if err != nil || t.tool != nil && t.tool.Alias == name || t.listing != nil && t.listing.Fault != nil && len(t.listing.Tools) == 0 {
-			return t, err
-		}
-	}
-	catalog := g.catalog(ctx, e, client)
-	if tool := catalog.Tool(name); tool != nil && e.hasTool(tool.Server, tool.Name) {
-		return g.aim(noWait, e.config.Server(tool.Server), client, tool.Name)
-	}
-	g.log.Info("a client called a tool that is not offered", "client", client.Name, "endpoint", e.name(), "tool", name[:min(len(name), 128)])
-	unknown := mcpwire.Errorf(mcpwire.CodeInvalidParams, "there is no tool %.128q", name)
-	for _, alias := range catalog.Suggest(name) {
-		if tool := catalog.Tool(alias); e.hasTool(tool.Server, tool.Name) {
-			unknown.Message += "; did you mean " + alias + "?"
-			break
-		}
-	}
-	return target{}, unknown
 }

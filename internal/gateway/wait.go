@@ -30,7 +30,7 @@ const (
 
 // handOff answers a request whose client would soon give up. The result is marked
 // as an error because SDKs refuse any other that does not fit the tool's schema.
-func (g *Gateway) handOff(f *flight, req *serve.Request) serve.Response {
+func (g *Gateway) handOff(f *flight, req *serve.Request, joined bool) serve.Response {
 	f.release(req, true)
 	g.keep(f)
 	r := f.call.Record()
@@ -43,8 +43,12 @@ func (g *Gateway) handOff(f *flight, req *serve.Request) serve.Response {
 	case r.Progress != nil && r.Progress.Message != "":
 		doing += fmt.Sprintf(" (last progress: %.200q)", r.Progress.Message)
 	}
-	return aboutCall(r.ID, fmt.Sprintf(`Call %s to %s %s. It has not failed, so do not send it again. To collect its result, call %s with {"id": %[1]q}.`,
-		r.ID, r.Tool, doing, waitTool))
+	text := fmt.Sprintf(`Call %s to %s %s. It has not failed, so do not send it again. To collect its result, call %s with {"id": %[1]q}.`,
+		r.ID, r.Tool, doing, waitTool)
+	if joined {
+		text += " This request repeats that call, so it joined it and was not run again."
+	}
+	return aboutCall(r.ID, text)
 }
 
 func aboutCall(id, text string) serve.Response {
@@ -58,7 +62,7 @@ func (g *Gateway) wait(ctx context.Context, e endpoint, req *serve.Request) serv
 	if err != nil {
 		// The server may be another Waybill, with calls of its own.
 		if e.server != nil {
-			if t, _ := g.aim(noWait, e.server, req.Client, waitTool); t.tool != nil {
+			if t, _ := g.aim(e.server, req.Client, waitTool); t.tool != nil {
 				return g.call(ctx, e, req, t, req.Params.Get("arguments"))
 			}
 		}
@@ -81,7 +85,7 @@ func (g *Gateway) nextRound(ctx context.Context, e endpoint, req *serve.Request,
 	if entry == nil {
 		return failed(noEndpoint())
 	}
-	t, err := g.aim(noWait, entry, req.Client, r.Tool)
+	t, err := g.aim(entry, req.Client, r.Tool)
 	if err != nil {
 		return failed(err)
 	}

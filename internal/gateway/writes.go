@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waybill/internal/dispatch"
 	"waybill/internal/mcpwire/serve"
 )
 
@@ -26,11 +27,12 @@ type write struct {
 
 	// The lock of writes guards the rest. Once a call has ended with nobody waiting,
 	// the write gives up its flight and payloads, and keeps only the call's id.
-	since   time.Time
-	flight  *flight
-	id      string
-	offered bool
-	expires time.Time
+	since      time.Time
+	flight     *flight
+	id         string
+	offered    bool
+	delivering int
+	expires    time.Time
 }
 
 func (w *write) digest() [sha256.Size]byte {
@@ -48,7 +50,17 @@ func digestOf(arguments jsontext.Value) [sha256.Size]byte {
 	return sha256.Sum256(canonical)
 }
 
-func (w *write) abandoned() bool { return w.flight == nil || w.flight.abandoned() }
+// standing is as for a flight. A write whose outcome is on its way out is neither:
+// its caller may have it already, and mean the repeat.
+func (w *write) standing() (abandoned, orphaned bool) {
+	switch {
+	case w.delivering > 0:
+		return false, false
+	case w.flight == nil:
+		return true, true
+	}
+	return w.flight.standing()
+}
 
 // writes holds every write whose outcome has not been delivered.
 type writes struct {
@@ -83,10 +95,39 @@ func (ws *writes) remove(w *write) {
 	ws.drop(w.lane, func(other *write) bool { return other == w })
 }
 
-func (ws *writes) removeCall(l lane, id string) {
+// beginDelivery returns the write of f, if it has one, and keeps it from being joined
+// until endDelivery.
+func (ws *writes) beginDelivery(f *flight) *write {
+	w := f.write
+	if w == nil && !f.found {
+		return nil
+	}
+	var r dispatch.Record
+	if w == nil {
+		r = f.call.Record()
+	}
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	ws.drop(l, func(w *write) bool { return w.id == id })
+	for _, other := range ws.lanes[lane{r.Client, r.Server, r.Tool}] {
+		if other.id == r.ID {
+			w = other
+		}
+	}
+	if w != nil {
+		w.delivering++
+	}
+	return w
+}
+
+func (ws *writes) endDelivery(w *write, delivered bool) {
+	if w == nil {
+		return
+	}
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if w.delivering = max(w.delivering-1, 0); delivered {
+		ws.drop(w.lane, func(other *write) bool { return other == w })
+	}
 }
 
 func (ws *writes) sweep() {
@@ -120,7 +161,7 @@ func (ws *writes) suspects(w *write) (suspects []*write) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	for _, other := range ws.lanes[w.lane] {
-		if w.since.Sub(other.since) > suspectAfter || other.abandoned() {
+		if _, orphaned := other.standing(); orphaned || w.since.Sub(other.since) > suspectAfter {
 			suspects = append(suspects, other)
 		}
 	}
@@ -130,22 +171,31 @@ func (ws *writes) suspects(w *write) (suspects []*write) {
 	return suspects
 }
 
-// claim makes req the caller of the oldest of twins that nobody waits for, and
-// returns its flight. If the flight has no work yet, its lock starting is held.
+// claim makes req the caller of one of twins, and returns its flight. It takes the
+// oldest that nobody waits for, or else one that another request has come back for.
+// For a write that was shelved it returns the call's id, with f.starting locked.
 func (ws *writes) claim(twins []*write, req *serve.Request) (f *flight, shelved string) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
+	var chosen *write
 	for _, w := range twins {
-		switch {
-		case !w.abandoned() || !slices.Contains(ws.lanes[w.lane], w):
-		case w.flight != nil:
-			w.flight.take(req)
-			return w.flight, ""
-		default:
-			w.flight = &flight{write: w, caller: req, attending: true, offered: w.offered}
-			w.flight.starting.Lock()
-			return w.flight, w.id
+		abandoned, orphaned := w.standing()
+		if !orphaned || !slices.Contains(ws.lanes[w.lane], w) {
+			continue
+		}
+		if chosen = w; abandoned {
+			break
 		}
 	}
-	return nil, ""
+	switch {
+	case chosen == nil:
+		return nil, ""
+	case chosen.flight != nil:
+		chosen.flight.update(func() { chosen.flight.orphaned = true })
+		chosen.flight.take(req)
+		return chosen.flight, ""
+	}
+	chosen.flight = &flight{write: chosen, caller: req, attending: true, orphaned: true, offered: chosen.offered}
+	chosen.flight.starting.Lock()
+	return chosen.flight, chosen.id
 }

@@ -100,10 +100,10 @@ func (b *bridge) send(ctx context.Context, r *request, s *session, insist bool) 
 	header := http.Header{}
 	if r.revision != "" || s == nil {
 		mcpwire.SetHeaders(header, &r.Message, r.revision, "")
-		header.Set(serve.LinkHeader, b.link)
 	} else {
 		mcpwire.SetHeaders(header, &r.Message, s.revision, s.id)
 	}
+	header.Set(serve.LinkHeader, b.link)
 	if !serve.Marked(r.lastEventID) {
 		return b.daemon.send(ctx, insist, http.MethodPost, header, r.body)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,13 +12,22 @@ import (
 	"waybill/internal/mcpwire"
 )
 
-// maxIntroduction bounds what a session keeps of a client's handshake.
-const maxIntroduction = 256 << 10
+const (
+	// maxIntroduction bounds what a session keeps of a client's handshake.
+	maxIntroduction = 256 << 10
+	// maxName bounds a client's name, which goes into the record of each of its calls.
+	maxName = 128
+)
+
+func nameIn(clientInfo jsontext.Value) string {
+	name := mcpwire.Members(clientInfo).Text("name")
+	return strings.ToValidUTF8(name[:min(len(name), maxName)], "")
+}
 
 func (s *Server) initialize(ctx context.Context, req *Request) Response {
 	client := Client{
 		Endpoint: req.Client.Endpoint, Session: req.Client.Session,
-		Name:         req.Params.Text("clientInfo", "name"),
+		Name:         nameIn(req.Params.Get("clientInfo")),
 		Info:         req.Params.Get("clientInfo").Clone(),
 		Revision:     mcpwire.Revision(req.Params.Text("protocolVersion")),
 		Capabilities: req.Params.Get("capabilities").Clone(),
@@ -70,7 +80,7 @@ func modernClient(req *Request, endpoint string) (*Client, Response) {
 		Capabilities: req.Meta.Get(mcpwire.MetaCapabilities),
 		LogLevel:     req.Meta.Text(mcpwire.MetaLogLevel),
 	}
-	c.Name = mcpwire.Members(c.Info).Text("name")
+	c.Name = nameIn(c.Info)
 	header := revisionOf(req.Header)
 	switch {
 	case c.Revision == "" && header != "" && !header.Known():

@@ -10,9 +10,9 @@ import (
 	"waybill/internal/mcpwire"
 )
 
-// LinkHeader lets a bridge that carries a modern stdio client over HTTP keep what
-// stdio has and HTTP lacks: requests with one value are one client's, and can be
-// cancelled by a notification.
+// LinkHeader marks the requests of a bridge from stdio. It gives a modern client
+// what stdio has and HTTP lacks: requests with one value are one client's, and can
+// be cancelled by a notification.
 const LinkHeader = "Waybill-Link"
 
 // accepts is which forms of answer a client takes.
@@ -153,7 +153,7 @@ func (s *Server) openStream(w http.ResponseWriter, r *http.Request, session *Ses
 		return
 	}
 	if mark, id := last.marked(); st == nil && id != nil {
-		s.resume(&exchange{server: s, ctx: r.Context(), session: session, w: w, accepts: accepts{events: true}, id: id, mark: mark})
+		s.resume(&exchange{server: s, ctx: r.Context(), session: session, w: w, accepts: accepts{events: true}, id: id, mark: mark}, r.Header)
 		return
 	}
 	if st == nil {
@@ -169,8 +169,8 @@ func (s *Server) openStream(w http.ResponseWriter, r *http.Request, session *Ses
 }
 
 // resume answers a request whose stream is gone.
-func (s *Server) resume(x *exchange) {
-	p := parcel{items: []item{{Message: mcpwire.Message{ID: x.id}, request: Request{ID: x.id, Resumed: x.mark}}}}
+func (s *Server) resume(x *exchange, header http.Header) {
+	p := parcel{items: []item{{Message: mcpwire.Message{ID: x.id}, request: Request{ID: x.id, Resumed: x.mark, Header: header}}}}
 	if it := &p.items[0]; x.mark == "" {
 		it.refusal = Errorf(mcpwire.CodeInternalError, "the answer to this request is no longer here: send the request again")
 	} else {

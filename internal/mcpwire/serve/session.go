@@ -17,6 +17,9 @@ const (
 	maxSubscriptions = 1000
 	// maxEndedStreams bounds the streams that a session keeps for replay after they ended.
 	maxEndedStreams = 16
+	// maxEndedBytes is the size past which one is not kept. A marked request can be
+	// resumed all the same.
+	maxEndedBytes = 256 << 10
 )
 
 // A Session is a legacy client's state between its requests.
@@ -104,9 +107,13 @@ func (s *Session) keep(st *stream) {
 
 // forget drops a stream that has ended, once its client has had time to resume it.
 func (s *Session) forget(st *stream) {
-	key := st.key
+	key, size := st.key, st.size()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if size > maxEndedBytes {
+		delete(s.streams, key)
+		return
+	}
 	if s.ended = append(s.ended, key); len(s.ended) > maxEndedStreams {
 		delete(s.streams, s.ended[0])
 		s.ended = s.ended[1:]

@@ -71,7 +71,9 @@ func (s *stream) close(written func(ok bool), last ...frame) {
 		s.mu.Unlock()
 		return
 	}
-	s.frames = append(s.frames, last...)
+	for _, f := range last { // No bound drops an answer.
+		s.frames, s.bytes = append(s.frames, f), s.bytes+f.size()
+	}
 	s.closed, s.written = true, written
 	s.signal()
 	unattended := s.reader == nil
@@ -197,6 +199,12 @@ func (s *stream) exhausted(next int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.closed && next >= s.first+len(s.frames)
+}
+
+func (s *stream) size() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.bytes
 }
 
 func (s *stream) setMark(mark string) {

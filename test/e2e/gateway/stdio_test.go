@@ -120,6 +120,20 @@ func TestTheBridgeStartsADaemonAndAnotherWhenThatIsKilled(t *testing.T) {
 	}
 }
 
+func TestAReadOnTheBridgeRidesOutAnOrderlyRestart(t *testing.T) {
+	t.Parallel()
+	s := testserver.New(t, testserver.Options{})
+	d := serve(t, s.JSON())
+	b := launch(t, d.Command("stdio", "s"))
+	b.ask(initialize)
+	b.send(call("read", `{"hold":"g"}`))
+	s.Await(testserver.Received, "read", 1)
+	d.Stop()
+	d.Start()
+	s.Release("g")
+	has(t, b.until(`"id":2`), `"text":"ok"`)
+}
+
 func TestAClientThatQuitsCanComeBackForItsWrite(t *testing.T) {
 	t.Parallel()
 	s := testserver.New(t, testserver.Options{})

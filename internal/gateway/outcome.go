@@ -1,0 +1,74 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"waybill/internal/dispatch"
+	"waybill/internal/fault"
+	"waybill/internal/mcpwire"
+	"waybill/internal/mcpwire/serve"
+	"waybill/internal/upstream"
+)
+
+// deliver answers req with the outcome of f.
+func (g *Gateway) deliver(ctx context.Context, f *flight, req *serve.Request, joined bool) serve.Response {
+	reply, err := f.work.Outcome()
+	switch {
+	case f.call == nil:
+		return responseOf(reply, err)
+	case err != nil: // The call is still open, so a re-send has to join it.
+		f.release(req, true)
+		awaitSuccessor(ctx, req, err)
+		return aboutCall(f.call.ID(), fmt.Sprintf("Call %s was interrupted, and may have run. To learn its outcome, call %s with {\"id\": %[1]q}.\n%[3]s",
+			f.call.ID(), waitTool, fault.From(err).Report()))
+	case reply.InputRequired:
+		g.rounds.note(f.call, f.approved)
+	case joined:
+		reply = withJoinNote(reply, f.call.Record())
+	}
+	resp := responseOf(reply, nil)
+	resp.Written = g.delivery(f, req)
+	return resp
+}
+
+// delivery returns what to call once it is known whether the outcome of f has
+// reached the client of req.
+func (g *Gateway) delivery(f *flight, req *serve.Request) (written func(ok bool)) {
+	w := g.writes.beginDelivery(f)
+	return func(ok bool) {
+		if ok {
+			g.writes.endDelivery(w, true)
+			f.call.Delivered()
+			return
+		}
+		f.release(req, true)
+		g.writes.endDelivery(w, false)
+		g.writes.shelve(f)
+	}
+}
+
+// awaitSuccessor keeps from a bridge the news that the daemon is stopping. It waits
+// for the request to be dropped, so that the bridge takes it to the next daemon.
+func awaitSuccessor(ctx context.Context, req *serve.Request, err error) {
+	if fault.Is(err, dispatch.ErrClosing.Code) && req.Header.Get(serve.LinkHeader) != "" {
+		<-ctx.Done()
+	}
+}
+
+func responseOf(reply upstream.Reply, err error) serve.Response {
+	if err != nil {
+		return serve.Failure(err)
+	}
+	return serve.Response{Result: reply.Result, Error: reply.Error, Members: reply.Members}
+}
+
+// failed is the result of a call that was not recorded. It is a result and not an
+// error so that the model reads it.
+func failed(err error) serve.Response {
+	if invalid, ok := errors.AsType[*mcpwire.Error](err); ok {
+		err = fault.New(fault.Client, "invalid-call", "%s", invalid.Message)
+	}
+	return serve.Response{Result: dispatch.TextResult("The call was never run.\n"+fault.From(err).Report(), true)}
+}
