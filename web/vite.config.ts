@@ -2,8 +2,8 @@ import { defineConfig } from "vite";
 
 export default defineConfig({
   build: {
-    // The first versions with JSON.rawJSON, popovers and URL.parse.
-    target: ["chrome126", "firefox135", "safari18.4"],
+    // The first versions with JSON.rawJSON, Promise.try and URL.parse.
+    target: ["chrome128", "firefox135", "safari18.4"],
     // The content security policy allows fonts only as files.
     assetsInlineLimit: 0,
     cssCodeSplit: false,

@@ -29,9 +29,63 @@ test.describe("with no server", () => {
     await messageBox(app).press("Escape");
     await expect(app.getByText("Stopped", { exact: true })).toBeVisible();
     await expect(answers(app)).toHaveText("Working on");
-    model.script = ({ text }) => ({ text: `Now: ${text.split("\n").at(-1) ?? ""}` });
+    model.script = ({ text }) => ({ text: `Now: ${text}` });
     await button(app, "Continue").click();
-    await expect(answers(app)).toHaveText([/^Now: .*And then this$/]);
+    await expect(answers(app)).toHaveText(["Now: And then this"]);
+  });
+
+  test("text drawn in pieces as it streams reads the same as the finished message", async ({ app, model }) => {
+    const listing = Array.from({ length: 45 }, (_, i) => `${" ".repeat(i % 3)}x${i} = ${i}${i % 19 ? "" : "\n"}`).join(
+      "\n",
+    );
+    const text = `One\n\n- a\n\n- b\n  more\n\nTitle\n===\n\n| p | q |\n|--|--|\n| 1 | 2 |\n\n\`\`\`py\n${listing}\n\`\`\`\n\nEnd`;
+    model.script = () => ({ text: `${text} ⏸` });
+    await send(app, "Write");
+    await expect(answers(app)).toContainText("End");
+    const drawn = () => answers(app).locator("h1, ul, table, pre").allTextContents();
+    const growing = await drawn();
+    expect(growing.at(-1)).toBe(listing);
+    model.release();
+    await expect(button(app, "Regenerate")).toBeVisible();
+    expect(await drawn()).toEqual(growing);
+  });
+
+  test("a notification tells of a turn that ended out of sight", async ({ app, context, model }) => {
+    await context.grantPermissions(["notifications"]);
+    const shown = await app.evaluateHandle(() => {
+      const titles: string[] = [];
+      window.Notification = new Proxy(Notification, {
+        construct(Real, [title, options]: [string, NotificationOptions]) {
+          titles.push(`${title}: ${options.body ?? ""}`);
+          return new Real(title, options);
+        },
+      });
+      return titles;
+    });
+    await button(app, "Settings").click();
+    await app.getByLabel("Notify me").click();
+    await app.keyboard.press("Escape");
+    model.script = () => ({ text: "Nearly ⏸" });
+    await send(app, "Long job");
+    await expect(sidebar(app).getByRole("img", { name: "running" })).toBeVisible();
+    await expect.poll(() => model.holding).toBe(1);
+    await app.keyboard.press("Control+Shift+o");
+    model.release();
+    await expect.poll(() => shown.jsonValue()).toEqual(["Long job: Finished"]);
+  });
+
+  test("a compacted conversation shows its summary, and keeps its history", async ({ app, daemon, model }) => {
+    const small = { api: "messages", baseUrl: model.url, apiKey: "scripted", contextWindow: 8000, maxTokens: 500 };
+    daemon.configure({ model: "small/one", providers: { small } });
+    await expect(button(app, "Model: small/one")).toBeVisible();
+    model.script = ({ summary }) => ({ text: summary ? "They spoke of parcels." : "Noted." });
+    for (let i = 1; i <= 4; i++) {
+      await send(app, `${i}${" parcel".repeat(1200)}`);
+      await expect(answers(app)).toHaveCount(i);
+    }
+    await app.getByText("Compacted").click();
+    await expect(app.getByText("They spoke of parcels.")).toBeVisible();
+    await expect(app.locator(".bubble")).toHaveCount(4);
   });
 
   test("a failed turn says who failed, and is retried on another model", async ({ app, model }) => {
@@ -133,7 +187,7 @@ test.describe("with no server", () => {
     await app.goto(`${daemon.url}/c/${id}`);
     await expect(app.getByText("You said: Message 60")).toBeInViewport();
     await expect(answers(app)).toHaveCount(20);
-    await app.getByRole("region", { name: "Messages" }).press("Home");
+    await app.getByRole("region", { name: "Messages" }).evaluate((box) => box.scrollTo(0, 0));
     await expect(answers(app)).toHaveCount(40);
     await expect(app.getByText("You said: Message 41")).toBeInViewport();
 

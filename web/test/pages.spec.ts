@@ -10,6 +10,9 @@ const looks = [
   { name: "phone", colorScheme: "light", width: 390, height: 780 },
 ] as const;
 
+/** What a theme or a width can change. The other rules are checked once. */
+const rulesThatVary = ["color-contrast", "scrollable-region-focusable", "button-name", "link-name"];
+
 async function inspect(page: Page, name: string) {
   await expect(page.getByRole("status", { name: "Loading" })).toHaveCount(0);
   for (const look of looks) {
@@ -21,9 +24,9 @@ async function inspect(page: Page, name: string) {
       .locator("main, .scroller, dialog")
       .evaluateAll((boxes) => boxes.some((box) => box.scrollWidth > box.clientWidth));
     expect.soft(spilling, `${name} spills sideways, ${look.name}`).toBe(false);
-    // Only the colours differ in the dark.
+
     const axe = new AxeBuilder({ page }).setLegacyMode();
-    const { violations } = await (look.name === "dark" ? axe.withRules("color-contrast") : axe).analyze();
+    const { violations } = await (look.name === "light" ? axe : axe.withRules(rulesThatVary)).analyze();
     const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
     const found = serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html.slice(0, 150)}`));
     expect.soft(found, `${name}, ${look.name}`).toEqual([]);
@@ -49,12 +52,8 @@ test.use({ rules: { "*": "allow", book_pickup: "ask" } });
 
 test("every page is accessible and fits, in light, in dark and on a phone", async ({ app, daemon, model }) => {
   test.slow();
-  const depot = daemon.depot({ "*": "allow", book_pickup: "ask" });
-  daemon.configure({
-    model: "anthropic/claude-sonnet-5-6",
-    mcpServers: { depot, billing: { command: "billing-mcp" } },
-  });
-  await expect(app.getByRole("link", { name: "billing" })).toBeVisible();
+
+  await expect(app.getByRole("link", { name: "depot" })).toContainText("tools");
   await inspect(app, "new");
 
   const track = (parcel: string) => call("track_parcel", { parcel });
@@ -105,6 +104,7 @@ test("every page is accessible and fits, in light, in dark and on a phone", asyn
   await expect(app.locator(".timeline")).toBeVisible();
   await inspect(app, "call");
 
+  await daemon.request("POST", "/api/servers", { name: "billing", entry: { command: "billing-mcp" } });
   await sidebar(app).getByRole("link", { name: "Servers" }).click();
   await expect(app.getByRole("link", { name: "billing" })).toBeVisible();
   await inspect(app, "servers");
@@ -117,6 +117,10 @@ test("every page is accessible and fits, in light, in dark and on a phone", asyn
   await button(app, "Try book_pickup").click();
   await inspect(app, "tester");
   await app.keyboard.press("Escape");
+  await app.getByRole("radio", { name: "Doctor" }).check();
+  await button(app, "Run the doctor").click();
+  await expect(app.getByRole("list", { name: "Checks" })).toContainText("Handshake");
+  await inspect(app, "doctor");
 
   await app.keyboard.press("Control+k");
   await app.keyboard.type("rotterdam");
@@ -127,10 +131,17 @@ test("every page is accessible and fits, in light, in dark and on a phone", asyn
   await inspect(app, "settings");
   await app.keyboard.press("Escape");
 
-  daemon.configure({ model: "openai/none" });
+  await daemon.forgetEverything();
   await sidebar(app).getByRole("link", { name: "New conversation" }).click();
   await expect(button(app, "Try the demo")).toBeVisible();
   await inspect(app, "first-run");
+  await daemon.stop();
+  await expect(app.getByText("out of reach")).toBeVisible();
+  await inspect(app, "offline");
+  await app.context().clearCookies();
+  await daemon.start();
+  await expect(app.getByText("Sign in from your terminal")).toBeVisible();
+  await inspect(app, "signed-out");
 });
 
 test("on a phone the sidebar is a drawer, and a chosen theme outlives a reload", async ({ app }) => {

@@ -1,6 +1,6 @@
 import { expect } from "@playwright/test";
 import { answers, button, card, send, test } from "./support/fixtures.ts";
-import { call } from "./support/model.ts";
+import { call, calling } from "./support/model.ts";
 
 // With the policy switched off, these show that the app is safe by itself. The policy is a second line.
 test.describe("without the content security policy", () => {
@@ -46,6 +46,13 @@ test("numbers show with every digit", async ({ app, model }) => {
     await expect(card(app, "relay")).toContainText(`"id": 9007199254740993`);
     await expect(card(app, "relay")).toContainText(`"id": 18446744073709551617, "price": 1.10`);
   }
+});
+
+test("characters that would hide part of a call's arguments are spelled out", async ({ app, model }) => {
+  model.script = calling("track_parcel", { parcel: "a\u202eb\u{e0041}" });
+  await send(app, "Track");
+  await card(app, "track_parcel").getByRole("button").first().click();
+  await expect(card(app, "track_parcel")).toContainText(String.raw`"a\u202eb\udb40\udc41"`);
 });
 
 test("a login link works once, and its cookie is out of a script's reach", async ({ app, context, daemon }) => {

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect } from "@playwright/test";
 import { button, card, choose, sidebar, test } from "./support/fixtures.ts";
+import { serveBehindOAuth } from "./support/oauth.ts";
 
 test.describe("with no server", () => {
   test.use({ rules: "no depot" });
@@ -59,16 +60,25 @@ test("a tool is tried from a form made of its schema, under the rule that is set
   await expect(card(app, "book_pickup").locator(".stamp")).toHaveText("Denied");
 });
 
-test("the doctor runs from a server's page", async ({ app, daemon }) => {
-  await app.goto(`${daemon.url}/servers/depot`);
-  await app.getByRole("radio", { name: "Doctor" }).check();
-  await button(app, "Run the doctor").click();
-  await expect(app.getByRole("list", { name: "Checks" })).toContainText("Handshake");
+test.describe("with a server that wants a login", () => {
+  test.use({ rules: "no depot" });
+
+  test("the login button leads through OAuth to its tools", async ({ app, daemon }) => {
+    const crm = await serveBehindOAuth();
+    await daemon.request("POST", "/api/servers", { name: "crm", entry: { url: crm.url } });
+    await app.goto(`${daemon.url}/servers/crm`);
+    await expect(app.locator(".sheet .stamp")).toHaveText("Needs login");
+    await button(app, "Log in").click();
+    await expect(button(app, "Try find_customer")).toBeVisible();
+    await choose(app, "Server actions", "Log out");
+    await expect(button(app, "Log in")).toBeVisible();
+    crm.stop();
+  });
 });
 
 test("the first run says what is missing, and leads to the demo", async ({ app, context, daemon }) => {
-  daemon.configure({ model: "openai/none" });
-  await expect(app.locator(".first-run")).toContainText("OPENAI_API_KEY");
+  await daemon.forgetEverything();
+  await expect(app.locator(".first-run")).toContainText("ANTHROPIC_API_KEY");
   const opened = context.waitForEvent("page");
   await button(app, "Try the demo").click();
   await expect(sidebar(await opened).getByText("Demo", { exact: true })).toBeVisible();

@@ -45,7 +45,9 @@ function Body({ call }: { call: CallDetail }) {
       <Await loaded={useWholeCall(call)}>
         {(whole) => (
           <>
-            {whole.arguments !== undefined && <Json label="Arguments" value={whole.arguments} />}
+            {whole.arguments !== undefined && plain(whole.arguments) !== "{}" && (
+              <Json label="Arguments" value={whole.arguments} />
+            )}
             {whole.result !== undefined && <Result result={whole.result} rpcError={whole.rpcError} />}
             <NextStep call={whole} />
           </>

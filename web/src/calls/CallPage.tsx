@@ -3,6 +3,7 @@ import type { Call } from "../api/schema.d.ts";
 import { capital, clock } from "../lib/format.ts";
 import { Page } from "../shell/Page.tsx";
 import { isOpen } from "../state/call.ts";
+import { servers } from "../state/daemon.ts";
 import { Boxes } from "../ui/Boxes.tsx";
 import { Json } from "../ui/Code.tsx";
 import { Await } from "../ui/Placeholder.tsx";
@@ -50,10 +51,11 @@ function Sheet({ call }: { call: Call }) {
   ) : (
     call.client
   );
+  const known = servers.value?.some(({ name }) => name === call.server);
   const facts = {
     From: from ?? (call.door === "manual" ? "You" : "A client"),
     Door: capital(call.door),
-    To: call.server ? <Link href={`/servers/${call.server}`}>{call.server}</Link> : "Waybill",
+    To: known ? <Link href={`/servers/${call.server}`}>{call.server}</Link> : call.server || "Waybill",
     Received: clock(call.receivedAt),
     Took: <Elapsed call={call} />,
     "Times sent": `${call.sends}${call.repeatable ? ", safe to repeat" : ""}`,

@@ -23,8 +23,8 @@ export function NextStep({ call }: { call: CallDetail }) {
   if (state === "queued") return <Login server={call.server} />;
   if (!fault) return null;
   return (
-    <FaultNote fault={fault} tone={toneOf(call) === "muted" ? "muted" : "bad"}>
-      {(state === "unknown" || (state === "failed" && call.server)) && (
+    <FaultNote fault={fault} tone={toneOf(call)}>
+      {(state === "unknown" || state === "failed") && (
         <div class="verdict">
           <p>{state === "unknown" ? "This call may have run." : "This call did not run."}</p>
           <RerunButton call={call} />
@@ -36,7 +36,11 @@ export function NextStep({ call }: { call: CallDetail }) {
 
 function Approval({ call }: { call: Call }) {
   const [denying, setDenying] = useState(false);
-  const decide = (body: Decision) => api("post", "/api/calls/{id}/decision", { path: { id: call.id }, body });
+  function decide(body: Decision) {
+    // These buttons are about to go. The focus stays with the call, rather than fall back to the top of the page.
+    document.activeElement?.closest(".call")?.querySelector("button")?.focus();
+    return api("post", "/api/calls/{id}/decision", { path: { id: call.id }, body });
+  }
   if (denying) {
     return (
       <Form
@@ -84,6 +88,7 @@ export function RerunButton({ call }: { call: Call }) {
     const { id } = await api("post", "/api/calls/{id}/rerun", { path: { id: call.id } });
     navigate(`/calls/${id}`);
   }
+  if (!servers.value?.some(({ name }) => name === call.server)) return null;
   const repeats = call.sends > 0 && !call.repeatable;
   const confirm = (
     <FormDialog title="Run this call again?" verb="Run again" danger={repeats} onSubmit={rerun}>

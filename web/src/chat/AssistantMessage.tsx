@@ -64,10 +64,10 @@ function Origin({ message: { model, usage = {} } }: { message: Message }) {
   );
 }
 
-export function Thinking({ text }: { text: string }) {
+export function Thinking(props: { text: string; growing?: boolean }) {
   return (
     <Fold summary="Thinking">
-      <Markdown text={text} />
+      <Markdown {...props} />
     </Fold>
   );
 }

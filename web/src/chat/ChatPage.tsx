@@ -26,7 +26,13 @@ export function ChatPage({ id }: { id: string }) {
         {conversation && <ConversationMenu conversation={conversation} />}
       </Header>
       <Messages store={store} />
-      <Composer id={id} active={conversation?.active} model={conversation?.model} onModel={setModel} />
+      {conversation?.door === "connector" ? (
+        <p class="dock hint read-only">
+          This conversation belongs to a program that uses the Messages API. Only that program can add to it.
+        </p>
+      ) : (
+        <Composer id={id} active={conversation?.active} model={conversation?.model} onModel={setModel} />
+      )}
     </>
   );
 }

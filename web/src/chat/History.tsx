@@ -10,7 +10,8 @@ import { UserMessage } from "./UserMessage.tsx";
 
 /** The finished messages. Streamed text changes none of their inputs, so it does not redraw them. */
 export function History({ thread, messages, fromStart }: { thread: Thread; messages: Message[]; fromStart: boolean }) {
-  const { id, calls, notices, compacted, active } = thread;
+  const { id, calls, notices, compacted } = thread;
+  const locked = thread.active || thread.readOnly;
   return useMemo(
     () => (
       <>
@@ -18,9 +19,9 @@ export function History({ thread, messages, fromStart }: { thread: Thread; messa
         {messages.map((message) => (
           <Fragment key={message.seq}>
             {message.role === "user" ? (
-              <UserMessage id={id} message={message} locked={active} />
+              <UserMessage id={id} message={message} locked={locked} />
             ) : (
-              <AssistantMessage id={id} message={message} locked={active} calls={calls} />
+              <AssistantMessage id={id} message={message} locked={locked} calls={calls} />
             )}
             <Notices thread={thread} after={message.seq} />
             {compacted?.through === message.seq && <Compaction summary={compacted.summary} />}
@@ -28,14 +29,20 @@ export function History({ thread, messages, fromStart }: { thread: Thread; messa
         ))}
       </>
     ),
-    [messages, fromStart, calls, notices, compacted, active],
+    [messages, fromStart, calls, notices, compacted, locked],
   );
 }
 
 export function Notices({ thread, after }: { thread: Thread; after: number }) {
   return thread.notices
     .filter((notice) => notice.after === after)
-    .map(({ seq, fault }) => <FaultNote key={seq} fault={fault} tone="warn" />);
+    .map(({ seq, fault }) => (
+      <div key={seq} class="notice">
+        <Fold summary={<span class="fault-message">{fault.message}</span>}>
+          <FaultNote fault={fault} tone="warn" />
+        </Fold>
+      </div>
+    ));
 }
 
 function Compaction({ summary }: { summary: string }) {

@@ -28,8 +28,9 @@ export function Transcript({ store, thread }: { store: ThreadStore; thread: Thre
 
   async function showEarlier(n: number) {
     scroll.follow(false);
-    if (shown.length === messages.length) await store.readEarlier(n);
-    start.current = store.thread.value?.messages.at(-shown.length - n)?.seq ?? 1;
+    if (shown[0] === messages[0]) await store.readEarlier(n);
+    const above = store.thread.value?.messages.filter(({ seq }) => seq < from);
+    start.current = above?.slice(-n)[0]?.seq ?? from;
     redraw({});
   }
 
@@ -42,7 +43,13 @@ export function Transcript({ store, thread }: { store: ThreadStore; thread: Thre
   const elsewhere = useLinkedMessage(shown, hidden, showEarlier, scroll);
   return (
     <div class="scroller-frame">
-      <div class="scroller" ref={scroll.ref} tabIndex={0} role="region" aria-label="Messages">
+      <div
+        class={scroll.following ? "scroller following" : "scroller"}
+        ref={scroll.ref}
+        tabIndex={0}
+        role="region"
+        aria-label="Messages"
+      >
         <div class="transcript">
           {hidden > 0 && (
             <Earlier key={hidden} hidden={hidden} auto={!scroll.following} show={() => showEarlier(pageSize)} />

@@ -28,8 +28,8 @@ export function Turn({ thread }: { thread: Thread }) {
       {partial && (
         <article class="message assistant" aria-label="Assistant" aria-busy={active}>
           <Superseded attempts={partial.superseded} />
-          {partial.thinking && <Thinking text={partial.thinking} />}
-          {partial.text && <Markdown text={partial.text} />}
+          {partial.thinking && <Thinking text={partial.thinking} growing={active} />}
+          {partial.text && <Markdown text={partial.text} growing={active} />}
           {working}
         </article>
       )}
@@ -68,7 +68,8 @@ function HeldUp({ fault, until }: { fault: Fault; until?: string }) {
   );
 }
 
-function Ending({ thread: { id, outcome, fault, messages } }: { thread: Thread }) {
+function Ending({ thread: { id, outcome, fault, messages, readOnly } }: { thread: Thread }) {
+  if (readOnly) return fault ? <FaultNote fault={fault} /> : null;
   const retry = () => api("post", "/api/conversations/{id}/retry", { path: { id } });
   const goOn = (
     <Button kind={fault && "primary"} icon={outcome === "failed" ? RotateCw : Play} onClick={retry}>

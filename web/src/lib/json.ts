@@ -11,13 +11,18 @@ declare global {
  * becomes a raw value, which JSON.stringify writes back as it came.
  */
 export function parseExact(text: string): unknown {
-  return JSON.parse(text, (_key: string, value: unknown, { source }: { source: string }) =>
+  return JSON.parse(text, (_key, value: unknown, { source }: { source: string }) =>
     typeof value === "number" && String(value) !== source ? JSON.rawJSON(source) : value,
   );
 }
 
+/** Characters that are invisible, or that reorder the text around them. The joiner in emoji is spared. */
+const deceptive = /(?!\u200d)\p{Cf}/gu;
+
+/** Indented JSON that shows all that it holds, since a person approves a call by reading it. */
 export function pretty(value: unknown): string {
-  return JSON.stringify(value, null, 2);
+  const escape = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(value, null, 2).replaceAll(deceptive, (found) => found.split("").map(escape).join(""));
 }
 
 /** A string as it is, and anything else as JSON. */

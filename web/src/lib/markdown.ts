@@ -20,6 +20,10 @@ function colour(code: string, language: string): string {
   return highlighter.value?.(code, language) ?? escape(code);
 }
 
+export function languageOf(fenceInfo = ""): string {
+  return fenceInfo.split(/\s/)[0] || "text";
+}
+
 const marked = new Marked({
   renderer: {
     html: ({ text, block }) => (block ? `<p class="verbatim">${escape(text)}</p>` : escape(text)),
@@ -27,7 +31,7 @@ const marked = new Marked({
     image: ({ href, text }) => `<a class="image-link" href="${escape(href)}">${escape(text || href)}</a>`,
     checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),
     code({ text, lang }) {
-      const language = lang?.split(/\s/)[0] || "text";
+      const language = languageOf(lang);
       const caption = `<figcaption>${escape(language)}<button type="button" class="copy">Copy</button></figcaption>`;
       return `<figure class="code">${caption}<pre tabindex="0"><code>${colour(text, language)}</code></pre></figure>`;
     },
@@ -41,6 +45,7 @@ const allowed: Config = {
   ).split(" "),
   ALLOWED_ATTR: ["align", "class", "href", "start", "tabindex", "title", "type"],
   ADD_URI_SAFE_ATTR: ["align", "start", "tabindex", "type"],
+  FORCE_BODY: true, // Keeps the white space that code starts with.
   ALLOWED_URI_REGEXP: /^(https?|mailto):/i,
 };
 
@@ -49,9 +54,14 @@ DOMPurify.addHook("afterSanitizeAttributes", (node) => {
   if (node instanceof HTMLTableElement) node.tabIndex = 0;
 });
 
-/** Splits Markdown into its top-level blocks, so that a growing text redraws only its last one. */
-export function blocks(text: string): Token[] {
-  return marked.lexer(text).filter((token) => token.type !== "space" && token.type !== "def");
+/**
+ * Splits Markdown into its top-level blocks. Given those of a shorter text that it extends, it parses only the end:
+ * the last block may grow, and may join the one before the gap, but the rest are settled.
+ */
+export function blocks(text: string, earlier: Token[]): Token[] {
+  const settled = earlier.slice(0, -3);
+  const start = settled.map(({ raw }) => raw).join("");
+  return text.startsWith(start) ? [...settled, ...marked.lexer(text.slice(start.length))] : marked.lexer(text);
 }
 
 /** Returns HTML that can run no script and fetch nothing. */

@@ -1,7 +1,7 @@
 import { Stethoscope } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { api } from "../api/client.ts";
-import type { Report } from "../api/schema.d.ts";
+import type { Diagnosis } from "../api/schema.d.ts";
 import { duration } from "../lib/format.ts";
 import { Button } from "../ui/Button.tsx";
 import { FaultNote } from "../ui/FaultNote.tsx";
@@ -10,8 +10,8 @@ import { Stamp } from "../ui/Stamp.tsx";
 const tones = { ok: "good", info: "muted", skipped: "muted", warning: "warn", error: "bad" } as const;
 
 export function Doctor({ name }: { name: string }) {
-  const [report, setReport] = useState<Report>();
-  const run = async () => setReport(await api("post", "/api/servers/{name}/doctor", { path: { name } }));
+  const [diagnosis, setDiagnosis] = useState<Diagnosis>();
+  const run = async () => setDiagnosis(await api("post", "/api/servers/{name}/doctor", { path: { name } }));
   return (
     <>
       <div class="section-head">
@@ -23,14 +23,14 @@ export function Doctor({ name }: { name: string }) {
           Run the doctor
         </Button>
       </div>
-      {report?.findings.map((finding, i) => (
+      {diagnosis?.findings.map((finding, i) => (
         <FaultNote key={i} fault={finding} tone={tones[finding.severity]}>
           {finding.rule && <p class="hint">{finding.rule}</p>}
         </FaultNote>
       ))}
-      {report && (
+      {diagnosis && (
         <ul class="tools" aria-label="Checks">
-          {report.servers
+          {diagnosis.servers
             .flatMap(({ checks }) => checks)
             .map(({ name, title, status, detail, ms }) => (
               <li key={name}>

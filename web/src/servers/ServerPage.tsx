@@ -1,4 +1,4 @@
-import { Ellipsis, Pencil, Power, RotateCw, Route, ServerOff, Trash2 } from "lucide-preact";
+import { Ellipsis, LogOut, Pencil, Power, RotateCw, Route, ServerOff, Trash2 } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { Link } from "wouter-preact";
 import { navigate } from "wouter-preact/use-browser-location";
@@ -69,10 +69,11 @@ function Details({ server }: { server: Server }) {
   );
 }
 
-function Actions({ server: { name, state } }: { server: Server }) {
+function Actions({ server: { name, state, transport } }: { server: Server }) {
   const path = { name };
   const disabled = state === "disabled";
   const toggle = () => api("patch", "/api/servers/{name}", { path, body: { disabled: !disabled } });
+  const logOut = () => api("delete", "/api/servers/{name}/login", { path });
   async function edit() {
     const { entry } = await api("get", "/api/servers/{name}/entry", { path });
     openDialog(<EntryDialog name={name} entry={entry} />);
@@ -90,6 +91,7 @@ function Actions({ server: { name, state } }: { server: Server }) {
     { label: "Edit…", icon: Pencil, run: edit },
     { label: "Show its calls", icon: Route, run: () => navigate(`/calls?server=${name}`) },
     { label: disabled ? "Enable" : "Disable", icon: Power, run: toggle },
+    ...(transport === "stdio" ? [] : [{ label: "Log out", icon: LogOut, run: logOut }]),
     { label: "Remove…", icon: Trash2, danger: true, run: () => openDialog(removing) },
   ];
   return (

@@ -24,19 +24,23 @@ export function App() {
   useEffect(() => {
     drawerOpen.value = false;
   }, [path]);
+  const drawer = drawerOpen.value;
+  useEffect(() => {
+    if (drawer) document.querySelector<HTMLElement>(".sidebar a")?.focus();
+  }, [drawer]);
   useEffect(() => {
     addEventListener("keydown", handleShortcut);
     return () => removeEventListener("keydown", handleShortcut);
   }, []);
   if (signedOut.value) return <SignedOut />;
   return (
-    <div class={drawerOpen.value ? "app drawer-open" : "app"}>
+    <div class={drawer ? "app drawer-open" : "app"}>
       <Button class="skip" onClick={() => document.querySelector("main")?.focus()}>
         Skip to the page
       </Button>
       <Sidebar />
       <div class="scrim" onClick={() => (drawerOpen.value = false)} />
-      <main tabIndex={-1}>
+      <main tabIndex={-1} inert={drawer}>
         <Switch>
           <Route path="/" component={NewChatPage} />
           <Route path="/c/:id">{({ id }) => <ChatPage key={id} id={id} />}</Route>

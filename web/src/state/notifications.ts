@@ -25,9 +25,13 @@ export function notifyOfCall(call: Call) {
 
 function notify(path: string, title: string, body: string) {
   if (!notificationsOn.value || (document.hasFocus() && location.pathname === path)) return;
-  // With a tag, many tabs make one notification.
-  new Notification(title, { body, tag: path }).onclick = () => {
-    focus();
-    navigate(path);
-  };
+  try {
+    // With a tag, many tabs make one notification.
+    new Notification(title, { body, tag: path }).onclick = () => {
+      focus();
+      navigate(path);
+    };
+  } catch {
+    notificationsOn.value = false; // Phones grant the permission, and then refuse pages that have no service worker.
+  }
 }

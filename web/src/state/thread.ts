@@ -5,6 +5,8 @@ import { applyToCall } from "./call.ts";
 
 export interface Thread {
   id: string;
+  /** Set if it belongs to a caller of the Messages API, who alone may add to it. */
+  readOnly: boolean;
   /** The newest event that is summed up here. */
   seq: number;
   active: boolean;
@@ -29,6 +31,7 @@ export function fromSnapshot(snapshot: Snapshot): Thread {
   const { id, seq, active, outcome, fault, messages, earlier = 0, notices, partial, compacted } = snapshot;
   return {
     ...{ id, seq, active, outcome, fault, earlier, notices, partial, compacted },
+    readOnly: snapshot.door === "connector",
     messages: messages.filter((message) => !message.queued),
     queued: messages.filter((message) => message.queued),
     calls: new Map(snapshot.calls.map((call) => [call.id, call])),

@@ -17,6 +17,7 @@ export class ThreadStore {
   readonly fault = signal<Fault>();
   private opened = false;
   private reading = false;
+  private gathered: Event[] = [];
 
   constructor(readonly id: string) {}
 
@@ -27,7 +28,7 @@ export class ThreadStore {
       if (conversation !== this.id) return;
       // A power cut took the newest events, so the daemon refuses our cursor. What it has is read like a branch.
       if (fault) this.update((thread) => ({ ...thread, branch: { seq: 0, to: 0 } }));
-      this.add(events);
+      this.gather(events);
     });
     void this.sync();
     return () => {
@@ -41,6 +42,15 @@ export class ThreadStore {
     const before = this.thread.value?.messages[0]?.seq;
     const page = await this.read({ before, last });
     this.update((thread) => (thread.messages[0]?.seq === before ? withEarlier(thread, page) : thread));
+  }
+
+  /** Events can come faster than frames are drawn. A hidden tab draws none, and takes them as they come. */
+  private gather(events: Event[]) {
+    const first = this.gathered.length === 0;
+    this.gathered.push(...events);
+    const add = () => this.add(this.gathered.splice(0));
+    if (document.hidden) add();
+    else if (first) requestAnimationFrame(add);
   }
 
   private add(events: Event[]) {

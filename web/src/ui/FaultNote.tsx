@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import type { Fault, Party } from "../api/schema.d.ts";
+import type { Tone } from "./Stamp.tsx";
 
 const parties: Record<Party, string> = {
   model: "The model",
@@ -12,7 +13,7 @@ const parties: Record<Party, string> = {
 
 interface Props {
   fault: Fault;
-  tone?: "bad" | "warn" | "muted";
+  tone?: Tone;
   /** Has a screen reader announce it. */
   alert?: boolean;
   children?: ComponentChildren;

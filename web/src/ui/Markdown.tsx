@@ -1,25 +1,62 @@
-import type { Token } from "marked";
-import { useErrorBoundary, useMemo } from "preact/hooks";
-import { blockHTML, blocks, highlighter } from "../lib/markdown.ts";
+import type { Token, Tokens } from "marked";
+import { useErrorBoundary, useMemo, useRef } from "preact/hooks";
+import { blockHTML, blocks, codeHTML, highlighter, languageOf } from "../lib/markdown.ts";
 import { copy } from "./copy.ts";
 
-export function Markdown({ text }: { text: string }) {
+interface Props {
+  text: string;
+  /** Says that the text is streaming in. */
+  growing?: boolean;
+}
+
+export function Markdown(props: Props) {
   // Text can be nested too deep to parse. It is still worth reading.
   const [failed] = useErrorBoundary() as [unknown, unknown];
   return (
     <div class="prose" onClick={copyCode}>
-      {failed ? <p class="verbatim">{text}</p> : <Blocks text={text} />}
+      {failed ? <p class="verbatim">{props.text}</p> : <Blocks {...props} />}
     </div>
   );
 }
 
-function Blocks({ text }: { text: string }) {
-  return useMemo(() => blocks(text).map((block, i) => <Block key={i} block={block} />), [text]);
+function Blocks({ text, growing }: Props) {
+  const held = useRef<Token[]>([]);
+  return useMemo(() => {
+    held.current = blocks(text, growing ? held.current : []);
+    return held.current.map((block, i) => {
+      if (block.type === "space" || block.type === "def") return null;
+      return growing && block.type === "code" ? (
+        <GrowingCode key={i} block={block as Tokens.Code} />
+      ) : (
+        <Block key={i} block={block} />
+      );
+    });
+  }, [text, growing]);
 }
 
 function Block({ block }: { block: Token }) {
   const html = useMemo(() => blockHTML(block), [block.raw, highlighter.value]);
   return <div dangerouslySetInnerHTML={{ __html: html }} />;
+}
+
+/** Colouring a long listing anew for each word would drop frames, so until it is whole it is done in pieces. */
+function GrowingCode({ block: { text, lang } }: { block: Tokens.Code }) {
+  const language = languageOf(lang);
+  return (
+    <figure class="code">
+      <figcaption>{language}</figcaption>
+      <pre tabIndex={0}>
+        {text.match(/(?:[^\n]*\n|[^\n]+){1,20}/g)?.map((lines, i) => (
+          <Lines key={i} lines={lines} language={language} />
+        ))}
+      </pre>
+    </figure>
+  );
+}
+
+function Lines({ lines, language }: { lines: string; language: string }) {
+  const html = useMemo(() => codeHTML(lines, language), [lines, language, highlighter.value]);
+  return <code class="lines" dangerouslySetInnerHTML={{ __html: html }} />;
 }
 
 function copyCode({ target }: MouseEvent) {

@@ -70,7 +70,7 @@ function Control({ name, property }: { name: string; property: Property }) {
 }
 
 function Select({ name, property, choices }: { name: string; property: Property; choices: Choice[] }) {
-  const preset = pretty(property.schema.default);
+  const preset = pretty(property.schema.default ?? null);
   return (
     <select
       name={name}

@@ -18,7 +18,7 @@ export class Daemon {
 
   constructor(
     private readonly home: string,
-    private readonly env: Record<string, string>,
+    private env: Record<string, string>,
   ) {
     mkdirSync(home, { recursive: true });
   }
@@ -52,6 +52,14 @@ export class Daemon {
     const env = { PATH: process.env.PATH, HOME: this.home, WAYBILL_TOKEN: token, ...this.env };
     this.process = spawn(binaries.waybill, ["serve", ...flags], { cwd: this.home, env, stdio: ["ignore", log, log] });
     await expect(() => this.request("GET", "/api/status")).toPass({ intervals: [25], timeout: 60_000 });
+  }
+
+  /** Starts again with no key and an empty config, as on a first run. */
+  async forgetEverything() {
+    await this.stop();
+    this.env = {};
+    this.configure({});
+    await this.start();
   }
 
   async stop(signal: "SIGTERM" | "SIGKILL" = "SIGTERM") {
