@@ -41,7 +41,7 @@ type API struct {
 	// StartDemo returns a login link to the demo, which it starts if need be.
 	StartDemo func(context.Context) (string, error)
 	// Diagnose runs the doctor on a server.
-	Diagnose func(context.Context, *config.Server) contract.Diagnosis
+	Diagnose func(context.Context, *upstream.Server) contract.Diagnosis
 	// Draining ends when streams should let their viewers go.
 	Draining context.Context
 }

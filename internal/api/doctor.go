@@ -13,5 +13,5 @@ func (a *API) diagnose(r *http.Request, _ none) (contract.Diagnosis, error) {
 	}
 	ctx, cancel := a.untilDrained(r)
 	defer cancel()
-	return a.Diagnose(ctx, server.Config()), ctx.Err()
+	return a.Diagnose(ctx, server), ctx.Err()
 }

@@ -1,9 +1,8 @@
 package cli
 
 import (
-	"net/url"
+	"context"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -11,10 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"waybill/internal/cli/client"
-	"waybill/internal/config"
 	"waybill/internal/contract"
 	"waybill/internal/doctor"
-	"waybill/internal/fault"
 	"waybill/internal/mcpwire"
 )
 
@@ -53,7 +50,10 @@ call. It exits 1 if it finds an error: something that makes real clients fail or
 			if args, options.Arguments, err = takeArguments(args, options.Tool); err != nil {
 				return err
 			}
-			servers, err := a.patients(args, command, flags)
+			if !cmd.Flags().Changed("config") && os.Getenv("WAYBILL_CONFIG") == "" && len(command) == 0 && !namesURL(args) {
+				a.followDaemonConfig(cmd.Context())
+			}
+			servers, err := a.doctorTargets(args, command, flags)
 			if err != nil {
 				return err
 			}
@@ -63,6 +63,9 @@ call. It exits 1 if it finds an error: something that makes real clients fail or
 			progress := showProgress(a.err, len(servers))
 			options.Progress = progress.tell
 			diagnosis := doctor.Diagnose(cmd.Context(), servers, options)
+			if options.Tool == "" {
+				a.useLogins(cmd.Context(), &diagnosis)
+			}
 			if progress.stop(); cmd.Context().Err() != nil {
 				return cmd.Context().Err()
 			}
@@ -97,88 +100,24 @@ func takeArguments(args []string, tool string) (rest []string, arguments jsontex
 	return slices.Delete(slices.Clone(args), i, i+1), object.JSON(), nil
 }
 
-// patients returns the servers that the command line names.
-func (a *app) patients(args, command []string, flags doctorFlags) ([]*config.Server, error) {
-	isURL := len(args) > 0 && strings.Contains(args[0], "://")
-	var server *config.Server
-	var err error
-	switch {
-	case len(command) > 0 && len(args) > 0, isURL && len(args) > 1:
-		return nil, usagef("name one URL, one command after --, or configured servers")
-	case len(flags.env) > 0 && len(command) == 0:
-		return nil, usagef("--env is for a command after --")
-	case (len(flags.headers) > 0 || flags.caFile != "") && !isURL:
-		return nil, usagef("--header and --ca are for a URL")
-	case len(command) > 0:
-		server, err = commandPatient(command, flags.env)
-	case isURL:
-		server, err = a.urlPatient(args[0], flags)
-	default:
-		return a.configuredPatients(args)
-	}
+// useLogins has the daemon, if one runs, examine the servers that asked for
+// credentials: only it holds the tokens of logins.
+func (a *app) useLogins(ctx context.Context, d *contract.Diagnosis) {
+	c, err := client.Find(a.daemon())
 	if err != nil {
-		return nil, err
+		return
 	}
-	return config.Static(config.Config{Servers: []*config.Server{server}}).Current().Servers, nil
-}
-
-func commandPatient(command, env []string) (*config.Server, error) {
-	s := &config.Server{Name: filepath.Base(command[0]), Command: command[0], Args: command[1:], Env: map[string]string{}}
-	for _, variable := range env {
-		name, value, ok := strings.Cut(variable, "=")
-		if !ok {
-			if value, ok = os.LookupEnv(name); !ok {
-				return nil, usagef("--env %s names a variable that is not set", name)
-			}
+	for i, server := range d.Servers {
+		own := func(f contract.Finding) bool { return f.Server == server.Name }
+		if !slices.ContainsFunc(d.Findings, func(f contract.Finding) bool { return own(f) && f.Code == doctor.CodeAuthRequired }) {
+			continue
 		}
-		s.Env[name] = value
-	}
-	return s, nil
-}
-
-func (a *app) urlPatient(address string, flags doctorFlags) (*config.Server, error) {
-	u, err := url.Parse(address)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, usagef("the URL must begin with http:// or https:// and name a host")
-	}
-	s := &config.Server{Name: u.Host, URL: address, CAFile: flags.caFile, Headers: map[string]string{}}
-	for _, header := range flags.headers {
-		name, value, ok := strings.Cut(header, ":")
-		if !ok {
-			return nil, usagef(`write each --header as "Name: value"`)
-		}
-		s.Headers[strings.TrimSpace(name)] = strings.TrimSpace(value)
-	}
-	// Waybill's own gateway gets the token that any other command would send it.
-	if c, err := client.Find(a.daemon()); err == nil && len(s.Headers) == 0 && c.Endpoint().URL == u.Scheme+"://"+u.Host {
-		s.Headers["Authorization"] = "Bearer " + c.Endpoint().Token
-	}
-	return s, nil
-}
-
-func (a *app) configuredPatients(names []string) (servers []*config.Server, err error) {
-	cfg, err := config.Load(a.config)
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range names {
-		server := cfg.Server(name)
-		if server == nil {
-			return nil, fault.New(fault.User, "unknown-server", "%s has no server %q", a.config, name).
-				WithRemedy("a URL begins with http:// or https://, and a command comes after --")
-		}
-		if !slices.Contains(servers, server) {
-			servers = append(servers, server)
+		// A daemon that does not have this very server leaves the first findings standing.
+		again, err := client.Do(ctx, c, contract.RunDoctor.At(server.Name), contract.None{})
+		if err == nil && len(again.Servers) == 1 && again.Servers[0].Target == server.Target {
+			d.Servers[i], d.Findings = again.Servers[0], append(slices.DeleteFunc(d.Findings, own), again.Findings...)
 		}
 	}
-	if len(names) == 0 {
-		servers = slices.DeleteFunc(slices.Clone(cfg.Servers), func(s *config.Server) bool { return s.Disabled })
-	}
-	if len(servers) == 0 {
-		return nil, fault.New(fault.User, "no-servers", "%s has no server to check", a.config).
-			WithRemedy("name one: `waybill doctor URL`, or `waybill doctor -- COMMAND`")
-	}
-	return servers, nil
 }
 
 func (a *app) deliver(d contract.Diagnosis, flags doctorFlags) error {

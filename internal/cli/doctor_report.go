@@ -9,6 +9,7 @@ import (
 
 	"waybill/internal/cli/show"
 	"waybill/internal/contract"
+	"waybill/internal/doctor"
 )
 
 var severityMarks = map[contract.Severity]show.Styled{
@@ -29,11 +30,11 @@ func printDiagnosis(p *show.Printer, d contract.Diagnosis) {
 		}
 		p.Println()
 	}
-	errors, warnings := d.Count(contract.SeverityError), d.Count(contract.SeverityWarning)
+	failures, warnings := d.Count(contract.SeverityError), d.Count(contract.SeverityWarning)
 	switch {
-	case errors > 0:
-		p.Println(show.Red.Of("%s", show.Count(errors, "error")), ", ", show.Count(warnings, "warning"), ". Real clients will fail or hang.")
-	case slices.ContainsFunc(d.Findings, func(f contract.Finding) bool { return f.Code == "auth-required" }):
+	case failures > 0:
+		p.Println(show.Red.Of("%s", show.Count(failures, "error")), ", ", show.Count(warnings, "warning"), ". Real clients will fail or hang.")
+	case slices.ContainsFunc(d.Findings, func(f contract.Finding) bool { return f.Code == doctor.CodeAuthRequired }):
 		p.Println(show.Yellow.Of("Not fully checked:"), " credentials are needed.")
 	case warnings > 0:
 		p.Println(show.Green.Of("No errors"), ", ", show.Yellow.Of("%s", show.Count(warnings, "warning")), ".")

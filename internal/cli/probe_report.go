@@ -79,7 +79,7 @@ func printRun(p *show.Printer, run *capture.Run) {
 			troubled++
 		}
 		rows = append(rows, []any{
-			show.Dim.Of("%s", cmp.Or(m.Read, m.Written).UTC().Format("15:04:05.000")), strings.TrimSpace(direction + m.Method + " " + m.Tool), m.ID,
+			show.Dim.Of("%s", cmp.Or(m.Read, m.Written).UTC().Format("15:04:05.000")), strings.TrimSpace(direction + cmp.Or(m.Method, "(no method)") + " " + m.Tool), m.ID,
 			byteCount(m.BytesIn), between(m.Read, m.Written), byteCount(m.BytesOut), between(m.Written, m.Flushed), show.Red.Of("%s", m.Trouble()),
 		})
 	}

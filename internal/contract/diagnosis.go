@@ -14,7 +14,7 @@ const (
 	SeveritySkipped Severity = "skipped"
 )
 
-// A Diagnosis is what the doctor found. Findings are by server, and worst first.
+// A Diagnosis is what the doctor found. Each server's findings are worst first.
 type Diagnosis struct {
 	Servers  []Examination `json:"servers"`
 	Findings []Finding     `json:"findings"`

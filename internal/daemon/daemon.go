@@ -119,7 +119,7 @@ func (d *daemon) doors(ctx context.Context, shutdown func(), token string, port 
 	(&api.API{
 		Config: d.Config, Store: d.store, Pool: d.pool, Dispatcher: d.dispatcher, Turns: d.turns,
 		Sessions: sessions, App: web.Files(), Shutdown: shutdown, StartDemo: d.StartDemo, Draining: ctx,
-		Diagnose: d.diagnose,
+		Diagnose: diagnose,
 		Daemon: contract.Daemon{
 			Version: d.Version, PID: os.Getpid(), URL: port.url, StartedAt: time.Now(),
 			Config: d.Config.Path(), Data: string(d.Data), Demo: d.Demo,

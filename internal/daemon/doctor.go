@@ -6,9 +6,13 @@ import (
 	"waybill/internal/config"
 	"waybill/internal/contract"
 	"waybill/internal/doctor"
+	"waybill/internal/mcpwire"
+	"waybill/internal/upstream"
 )
 
-// diagnose lends the doctor to the API, as doors do not import each other.
-func (d *daemon) diagnose(ctx context.Context, server *config.Server) contract.Diagnosis {
-	return doctor.Diagnose(ctx, []*config.Server{server}, doctor.Options{})
+// diagnose lends the doctor to the API, as doors do not import each other. Here it
+// has the token of the server's login.
+func diagnose(ctx context.Context, server *upstream.Server) contract.Diagnosis {
+	withLogin := func(*config.Server) (mcpwire.Endpoint, error) { return server.Endpoint() }
+	return doctor.Diagnose(ctx, []*config.Server{server.Config()}, doctor.Options{Endpoint: withLogin})
 }

@@ -23,7 +23,7 @@ func (x *exam) call(ctx context.Context, c *check) {
 	if tool == nil {
 		return
 	}
-	a := x.callOn(ctx, x.client, tool)
+	a := x.callAlone(ctx, x.client, tool)
 	if a.judge(c, "the call to "+x.excerpt(tool.Name)) {
 		x.called = tool
 		c.say("%s answered in %s", x.excerpt(tool.Name), rounded(a.took))
@@ -85,6 +85,15 @@ type attempt struct {
 
 // maxProgress bounds the arrivals that are noted.
 const maxProgress = 1000
+
+// callAlone asks twice before it believes in buffering, which a pause of this
+// machine looks just like.
+func (x *exam) callAlone(ctx context.Context, client *mcpwire.Client, tool *upstream.Tool) attempt {
+	if a := x.callOn(ctx, client, tool); !a.bunched() || !x.readOnly(tool) {
+		return a
+	}
+	return x.callOn(ctx, client, tool)
+}
 
 func (x *exam) callOn(ctx context.Context, client *mcpwire.Client, tool *upstream.Tool) attempt {
 	ctx, cancel := context.WithTimeout(ctx, x.timeout)
@@ -184,7 +193,7 @@ func (x *exam) parallel(ctx context.Context, c *check) {
 	}
 	if answered == atOnce {
 		c.say("%d at once, all answered in %s", atOnce, rounded(time.Since(began)))
-	} else if len(c.findings) == 0 {
+	} else if c.clean() {
 		c.find("calls-collide", "of %d calls at once, %d got no answer within %s", atOnce, atOnce-answered, x.timeout).
 			seen("the same call alone took %s", rounded(x.check(checkCall).took))
 	}

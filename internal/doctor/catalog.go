@@ -160,6 +160,16 @@ func (o *objections) report(c *check) {
 	}
 }
 
+// maxChanges is more notices of change than any server has reason to send in one exam.
+const maxChanges = 100
+
+// overhear looks at a message from the server, on whichever stream it came.
+func (x *exam) overhear(m mcpwire.Message) {
+	if m.Method == "notifications/tools/list_changed" && x.changes.Add(1) == maxChanges {
+		x.check(checkMessages).find("notification-flood", "the server said at least %d times that its tools had changed", maxChanges)
+	}
+}
+
 // otherLists asks for the first page of each other list that the server declares.
 func (x *exam) otherLists(ctx context.Context, c *check) {
 	for _, kind := range []string{"prompts", "resources"} {

@@ -55,7 +55,7 @@ func (c *child) readAlong(r io.Reader) {
 			return
 		}
 		m, err := mcpwire.Parse(line)
-		if err != nil || !m.IsResponse() {
+		if c.exam.overhear(m); err != nil || !m.IsResponse() {
 			continue
 		}
 		c.mu.Lock()

@@ -55,7 +55,7 @@ var topics = []topic{
 			"give clients the URL that the server redirects to, or redirect with 307"},
 		{"redirect-refused", failure, server, "Fetch, HTTP-redirect fetch: Authorization is dropped when a redirect leaves the origin",
 			"give clients the final URL; behind a proxy, make the server honour X-Forwarded-Proto"},
-		{"auth-required", warning, user, "MCP, Authorization: a server may ask for a token with 401", "pass the credentials with --header 'Authorization: Bearer TOKEN'"},
+		{CodeAuthRequired, warning, user, "MCP, Authorization: a server may ask for a token with 401", "pass the credentials with --header 'Authorization: Bearer TOKEN'"},
 		{"unauthorized", failure, user, "MCP, Authorization: 401 means an invalid or expired token, and 403 too little scope", "check the token and its scopes, or log in again"},
 		{"hop-by-hop-header", failure, server, "RFC 9113, section 8.2.2: such a response is malformed, and strict HTTP/2 clients reset the stream",
 			"do not set Connection or Keep-Alive yourself, or strip them at the proxy"},
@@ -122,6 +122,7 @@ var topics = []topic{
 	{"The catalog", []code{
 		{"list-failed", failure, server, "MCP, Tools: a server that declares tools answers tools/list", "make tools/list answer, with an empty list if there are none"},
 		{"capability-unmet", warning, server, "MCP, Lifecycle, Capability Negotiation: clients list whatever is declared", "implement the method, or drop the capability"},
+		{"notification-flood", warning, server, "clients list the tools again for each notice", "send one list_changed when a batch of changes is done"},
 		{"paging-loop", failure, server, "MCP, Pagination: clients go on until nextCursor is absent", "leave nextCursor out of the last page"},
 		{"paging-empty-cursor", warning, server, "some clients take an empty cursor for the end, and others ask again", "leave nextCursor out of the last page"},
 		{"duplicate-tool", failure, server, "MCP, Tools: a name identifies a tool, and providers refuse a request that has one twice", "give each tool its own name"},

@@ -100,10 +100,9 @@ func (x *exam) examineProcess(ctx context.Context) {
 	x.perform(ctx, step{checkMessages, x.messagesOverStdio})
 	x.perform(ctx, step{checkCatalog, x.catalog})
 	x.performCalls(ctx)
-	x.perform(ctx, step{checkShutdown, x.shutdown})
+	// Other processes start only now, where they cannot disturb the first.
+	x.perform(ctx, step{checkShutdown, x.shutdown}, step{checkRevisions, x.revisions}, step{checkBrokenJSON, x.brokenLine})
 	x.perform(ctx, step{checkOutput, x.output})
-	// Other processes start only now: a server may hold a lock or a port.
-	x.perform(ctx, step{checkRevisions, x.revisions}, step{checkBrokenJSON, x.brokenLine})
 }
 
 func (x *exam) examineURL(ctx context.Context) {

@@ -1,11 +1,9 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -63,7 +61,9 @@ type exam struct {
 	pings bool
 	// wedged is set once the server has stopped answering even that.
 	wedged atomic.Bool
-	tools  []*upstream.Tool
+	// changes counts the notices that the list of tools has changed.
+	changes atomic.Int64
+	tools   []*upstream.Tool
 	// called is the tool that answered a call, if any did.
 	called *upstream.Tool
 	spoken []string
@@ -164,90 +164,16 @@ func (c *check) skip(format string, args ...any) {
 	c.say(format, args...)
 }
 
+// clean reports whether the check has no findings so far.
+func (c *check) clean() bool {
+	c.exam.mu.Lock()
+	defer c.exam.mu.Unlock()
+	return len(c.findings) == 0
+}
+
 // failed reports whether some error has been found.
 func (x *exam) failed() bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	return slices.ContainsFunc(x.checks[:], func(c *check) bool { return c != nil && c.status() == contract.SeverityError })
-}
-
-var worstFirst = []contract.Severity{contract.SeverityError, contract.SeverityWarning, contract.SeverityInfo}
-
-func bySeverity(a, b *finding) int {
-	return slices.Index(worstFirst, a.Severity) - slices.Index(worstFirst, b.Severity)
-}
-
-func (c *check) status() contract.Severity {
-	switch {
-	case len(c.findings) > 0:
-		return slices.MinFunc(c.findings, bySeverity).Severity
-	case c.skipped:
-		return contract.SeveritySkipped
-	}
-	return contract.SeverityOK
-}
-
-// report is the only way out of an exam, so it is where secrets are struck out.
-func (x *exam) report() (contract.Examination, []contract.Finding) {
-	e := contract.Examination{
-		Name: x.server.Name, Target: x.server.Target(), Transport: string(x.server.Transport), Revisions: x.spoken, Millis: millis(x.took),
-	}
-	if x.client != nil {
-		e.Identity = x.excerpt(x.client.Info().Name + " " + x.client.Info().Version)
-		if x.client.Verdict().SSE {
-			e.Transport = string(config.SSE)
-		}
-	}
-	var found []*finding
-	for i, c := range x.checks {
-		if c == nil {
-			continue
-		}
-		name := strings.ReplaceAll(strings.ToLower(titles[i]), " ", "-")
-		if c.detail == "" && len(c.findings) > 0 {
-			c.detail = slices.MinFunc(c.findings, bySeverity).Message
-		}
-		e.Checks = append(e.Checks, contract.Check{Name: name, Title: titles[i], Status: c.status(), Detail: x.redact(c.detail), Millis: millis(c.took)})
-		for _, f := range c.findings {
-			f.Server, f.Check = e.Name, name
-			f.Message, f.Evidence, f.Remedy = x.redact(f.Message), x.redact(f.Evidence), x.redact(f.Remedy)
-		}
-		found = append(found, c.findings...)
-	}
-	slices.SortStableFunc(found, bySeverity)
-	findings := make([]contract.Finding, len(found))
-	for i, f := range found {
-		findings[i] = f.Finding
-	}
-	return e, findings
-}
-
-func (x *exam) redact(text string) string {
-	if x.endpoint.Redact != nil {
-		text = x.endpoint.Redact(text)
-	}
-	return strings.ToValidUTF8(x.server.Redact(text), "\uFFFD")
-}
-
-// excerpt is the start of something that the server sent. A secret must be whole to
-// be recognised, so it is struck out before the cut.
-func (x *exam) excerpt(text string) string {
-	const shown, examined = 200, 8 << 10
-	text = x.redact(strings.TrimSpace(text[:min(len(text), examined)]))
-	if len(text) > shown {
-		return strings.ToValidUTF8(text[:shown], "") + "…"
-	}
-	return text
-}
-
-func millis(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
-
-// rounded is d as a person would say it.
-func rounded(d time.Duration) time.Duration {
-	for _, unit := range []time.Duration{100 * time.Millisecond, time.Millisecond} {
-		if d >= 10*unit {
-			return d.Round(unit)
-		}
-	}
-	return cmp.Or(d.Round(100*time.Microsecond), 100*time.Microsecond)
 }

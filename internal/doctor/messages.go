@@ -56,7 +56,7 @@ func (x *exam) messagesOverHTTP(ctx context.Context, c *check) {
 			judgeID(c, *r.answer)
 		}
 	}
-	if len(c.findings) == 0 {
+	if c.clean() {
 		c.say("ping is answered, notifications get 202, and a string id comes back unchanged")
 	}
 }

@@ -21,11 +21,22 @@ func (x *exam) send(ctx context.Context, method string, m *mcpwire.Message, body
 		return nil, err
 	}
 	maps.Copy(req.Header, x.endpoint.Header)
+	if token := x.bearer(ctx); token != "" {
+		req.Header.Set("Authorization", "Bearer "+token)
+	}
 	mcpwire.SetHeaders(req.Header, m, x.client.Info().Revision, x.client.Session())
 	if req.Host = req.Header.Get("Host"); edit != nil {
 		edit(req.Header)
 	}
 	return x.endpoint.HTTP.Do(req)
+}
+
+// bearer is the token of the server's login, if it has one.
+func (x *exam) bearer(ctx context.Context) string {
+	if x.endpoint.Bearer == nil {
+		return ""
+	}
+	return x.endpoint.Bearer(ctx)
 }
 
 // A response is what came of a POST.

@@ -15,6 +15,9 @@ import (
 	"waybill/internal/mcpwire"
 )
 
+// CodeAuthRequired is the finding for a server that could not be checked without credentials.
+const CodeAuthRequired = "auth-required"
+
 // stages name the steps of a connection by the code of their failure.
 var stages = map[string]string{
 	mcpwire.FaultDNS: "the DNS lookup", mcpwire.FaultConnect: "the TCP connection", mcpwire.FaultTLS: "the TLS handshake",
@@ -50,7 +53,7 @@ func (x *exam) reach(ctx context.Context, handshake *check) {
 	case err == nil:
 		x.greeted(handshake)
 	case status == http.StatusUnauthorized:
-		x.challenged(handshake, err, header)
+		x.challenged(ctx, handshake, err, header)
 	case fault.Is(err, mcpwire.FaultRedirected):
 		f := fault.From(err)
 		c.find(f.Code, "%s", f.Message).seen("%s", f.Evidence).fix(f.Remedy)
@@ -107,16 +110,17 @@ func (x *exam) unreachable(c *check, p path, err error) {
 
 // challenged judges a 401. It is the server's right, and a fault only if the
 // credentials that were meant to work did not.
-func (x *exam) challenged(c *check, err error, header http.Header) {
+func (x *exam) challenged(ctx context.Context, c *check, err error, header http.Header) {
 	evidence := fault.From(err).Evidence
 	challenges, _ := oauthex.ParseWWWAuthenticate(header.Values("WWW-Authenticate")) // One that is garbled names no login.
+	oauth := slices.ContainsFunc(challenges, func(c oauthex.Challenge) bool { return c.Params["resource_metadata"] != "" })
 	switch {
-	case len(x.server.Secrets) > 0 || x.endpoint.Header.Get("Authorization") != "":
+	case x.endpoint.Header.Get("Authorization") != "", x.bearer(ctx) != "", len(x.server.Secrets) > 0 && !oauth:
 		c.find(mcpwire.FaultUnauthorized, "the server refused the credentials that it was given").seen("%s", evidence)
-	case slices.ContainsFunc(challenges, func(c oauthex.Challenge) bool { return c.Params["resource_metadata"] != "" }):
-		c.find("auth-required", "the server asks for an OAuth login, so nothing more could be checked").seen("%s", evidence).
-			fix("add the server to Waybill, log in, and run the doctor on it by name; or pass a token with --header")
+	case oauth:
+		c.find(CodeAuthRequired, "the server asks for an OAuth login, so nothing more could be checked").seen("%s", evidence).
+			fix("add the server to Waybill, run `waybill login SERVER`, then `waybill doctor SERVER`; or pass a token with --header")
 	default:
-		c.find("auth-required", "the server asks for credentials, so nothing more could be checked").seen("%s", evidence)
+		c.find(CodeAuthRequired, "the server asks for credentials, so nothing more could be checked").seen("%s", evidence)
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 // quickStart is the slowest start of a process that is worth repeating for each
 // older revision.
-const quickStart = 700 * time.Millisecond
+const quickStart = 400 * time.Millisecond
 
 func (x *exam) startsQuickly() bool { return x.endpoint.URL != "" || x.startup < quickStart }
 
@@ -37,8 +37,9 @@ func (x *exam) revisions(ctx context.Context, c *check) {
 		}
 	}
 	running.Wait()
-	if fault.Is(failures[0], mcpwire.FaultServerExited) && x.startsQuickly() {
-		agreed[0], failures[0] = x.modern(ctx, c) // It may only have lost a lock to the other processes.
+	if fault.Is(failures[0], mcpwire.FaultServerExited) {
+		<-x.child.process.Exited() // It may only have lost a lock or a port to the other processes.
+		agreed[0], failures[0] = x.modern(ctx, c)
 	}
 	x.judgeDiscovery(c, failures[0])
 	if err := failures[slices.Index(mcpwire.Revisions, main)]; err != nil {
@@ -77,8 +78,8 @@ func (x *exam) modern(ctx context.Context, c *check) (mcpwire.Revision, error) {
 		return "", err
 	}
 	defer client.Close()
-	if x.called != nil && x.readOnly(x.called) && len(x.check(checkCall).findings)+len(x.check(checkParallel).findings) == 0 {
-		x.callOn(ctx, client, x.called).judge(c, "in "+string(mcpwire.Latest)+", the call to "+x.called.Name)
+	if x.called != nil && x.readOnly(x.called) && x.check(checkCall).clean() && x.check(checkParallel).clean() {
+		x.callAlone(ctx, client, x.called).judge(c, "in "+string(mcpwire.Latest)+", the call to "+x.called.Name)
 	}
 	return mcpwire.Latest, nil
 }

@@ -22,7 +22,8 @@ const (
 	slowStart = 5 * time.Second
 	// A pipe holds this much on Linux. More blocks a server whose client does not read it.
 	pipeSize = 64 << 10
-	// slowExit is how long clients give a server to end by itself.
+	// slowExit is how long clients give a server to end by itself. One that starts
+	// slowly, as on a busy machine, gets longer.
 	slowExit = 2 * time.Second
 )
 
@@ -98,7 +99,7 @@ func (x *exam) messagesOverStdio(ctx context.Context, c *check) {
 		}
 		break
 	}
-	if len(c.findings) == 0 {
+	if c.clean() {
 		c.say("ping is answered, notifications are not, and a string id comes back unchanged")
 	}
 }
@@ -136,15 +137,21 @@ func (x *exam) shutdown(_ context.Context, c *check) {
 		c.blame(err, "server-exited", "before it was told to")
 	}
 	began := time.Now()
-	outlived := x.child.process.Stop()
-	took := time.Since(began)
+	x.child.process.Stdin.Close()
+	limit, stayed := slowExit+2*x.startup, false
+	select {
+	case <-x.child.process.Exited():
+	case <-time.After(limit):
+		stayed = true
+	}
+	outlived, took := x.child.process.Stop(), time.Since(began)
 	x.client.Close()
 	switch {
 	case outlived:
 		c.find("children-left", "processes that the server started were still running after it ended").seen("the doctor has ended them")
-	case took >= slowExit:
-		c.find("ignores-eof", "the server was still running %s after its stdin closed", slowExit)
-	case len(c.findings) == 0:
+	case stayed:
+		c.find("ignores-eof", "the server was still running %s after its stdin closed", rounded(limit))
+	case c.clean():
 		c.say("ended in %s, leaving nothing behind", rounded(took))
 	}
 }

@@ -122,7 +122,7 @@ func (w *witness) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 	})
 	w.judgeHeaders(req, resp)
-	if posted && mcpwire.IsEventStream(resp) {
+	if mcpwire.IsEventStream(resp) {
 		resp.Body = watch(resp.Body, w.judgeEvents)
 	}
 	return resp, nil
@@ -154,7 +154,8 @@ func (w *witness) judgeEvents(body io.Reader) {
 		if _, oversize := errors.AsType[*mcpwire.OversizeError](err); err != nil && !oversize {
 			return
 		}
-		if _, err := mcpwire.Parse(event.Data); event.Unterminated && err == nil {
+		m, err := mcpwire.Parse(event.Data)
+		if w.exam.overhear(m); event.Unterminated && err == nil {
 			w.exam.check(checkMessages).find("sse-unterminated", "a stream ended without the blank line that closes its last event")
 		}
 	}

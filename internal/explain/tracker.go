@@ -11,6 +11,8 @@ const (
 	settled = patience + time.Minute
 	// longestCall is how long an answer is waited for.
 	longestCall = time.Hour
+	// Only a request that arrives this soon proves that two names are one server.
+	transit = 250 * time.Millisecond
 	// These bound memory whatever the logs hold. Past them the oldest call is
 	// judged early, and new servers and tools go unremembered.
 	maxOpen    = 10_000
@@ -144,7 +146,7 @@ func (t *tracker) dispatched(e Event) {
 	if e.key != "" {
 		t.witnessed[e.key] = c
 	}
-	if sent, received := c.find(Sent), c.find(Received); sent != nil && received != nil {
+	if sent, received := c.find(Sent), c.find(Received); sent != nil && received != nil && received.At.Sub(sent.At).Abs() <= transit {
 		t.server(*sent).witness = t.server(*received)
 	}
 }

@@ -34,6 +34,7 @@ var Misbehaviours = []Misbehaviour{
 	{"id-mangled", "", "answer requests that have a string id under another id"},
 	{"list-failed", "", "answer tools/list with an error"},
 	{"capability-unmet", "", "declare resources, and refuse to list them"},
+	{"notification-flood", "", "say 200 times in every call that the tools have changed"},
 	{"paging-loop", "", "give the same cursor for ever"},
 	{"paging-empty-cursor", "", "give an empty cursor"},
 	{"duplicate-tool", "", "list two tools of one name"},
@@ -142,6 +143,10 @@ func (p *Probe) miscall(ctx context.Context, req *serve.Request, overlapping boo
 	case p.does("calls-collide", "stream-buffered"):
 		// These show only in a call that takes a while.
 		work(ctx, req, 600*time.Millisecond, false)
+	case p.does("notification-flood"):
+		for range 200 {
+			req.Notify("notifications/tools/list_changed", nil)
+		}
 	case p.does("message-large"):
 		return text(mcpwire.Quote(strings.Repeat(".", 11<<20))), true
 	case p.does("not-utf8"):
