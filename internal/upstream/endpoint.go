@@ -77,7 +77,7 @@ func (s *Server) endpoint(cfg *config.Server) (mcpwire.Endpoint, error) {
 	if err != nil || cfg.URL == "" {
 		return e, err
 	}
-	if s.kind == adHoc {
+	if s.stranger {
 		keepPublic(e.HTTP.Transport.(*http.Transport))
 	}
 	if account := s.account.Load(); account != nil && account.IsFor(cfg) {

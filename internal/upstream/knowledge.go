@@ -38,7 +38,7 @@ func (s *Server) recall() *knowledge {
 		return s.known
 	}
 	s.known = &knowledge{Entry: fingerprint(s.Config())}
-	if s.kind == adHoc || s.unusable() != nil {
+	if s.kind == oneOff || s.unusable() != nil {
 		return s.known
 	}
 	var kept knowledge

@@ -159,7 +159,7 @@ func (s *Server) relabel(f *fault.Fault) {
 			l.Problems = append(l.Problems, badTool(s.name, tool.Name, tool.invalidHeader.Error()))
 			continue
 		}
-		tool.Repeatable = cfg.IsRepeatable(tool.Name, tool.Repeatable && s.kind != adHoc)
+		tool.Repeatable = cfg.IsRepeatable(tool.Name, tool.Repeatable && !s.stranger)
 		tool.needsTask = tool.needsTask && known.Info.Offers("tasks", "requests", "tools", "call")
 		l.Tools, l.byName[tool.Name], l.byAlias[tool.Alias] = append(l.Tools, tool), tool, tool
 		l.toolSum = mix(l.toolSum, hash(string(tool.Definition)))

@@ -11,12 +11,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"waybill/internal/config"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
-	"waybill/internal/mcpwire"
 	"waybill/internal/upstream/oauth"
 )
 
@@ -48,7 +45,7 @@ type Pool struct {
 	roster atomic.Pointer[roster]
 	mu     sync.Mutex
 	eager  bool
-	// others are the private and ad-hoc servers, and those on their way out.
+	// others are the private and one-off servers, and those on their way out.
 	others map[*Server]bool
 }
 
@@ -122,7 +119,7 @@ func (p *Pool) reconcile(old *roster, cfg *config.Config) *roster {
 		switch now := r.byName[s.name]; {
 		case s.kind == private && now != nil:
 			s.reconfigure(now.Config(), now.account.Load)
-		case s.kind != adHoc:
+		case s.kind != oneOff:
 			s.reconfigure(&config.Server{Name: s.name, Fault: unknown(s.name)}, func() *oauth.Account { return nil })
 			if s.kind == shared {
 				p.workers.Go(s.closeWhenIdle)
@@ -143,43 +140,6 @@ func (p *Pool) Server(name string) (*Server, error) {
 		return s, nil
 	}
 	return nil, unknown(name)
-}
-
-// Private returns an instance of a server for one client alone, which must close it.
-// The server sees that client's capabilities, and ask gets its requests outside calls.
-func (p *Pool) Private(name string, capabilities jsontext.Value, ask mcpwire.AskFunc) (*Server, error) {
-	common, err := p.Server(name)
-	if err != nil {
-		return nil, err
-	}
-	s := p.newServer(common.Config(), common.account.Load(), private)
-	s.capabilities, s.ask = capabilities, ask
-	return s, p.adopt(s)
-}
-
-// AdHoc returns a server that a caller names by its URL, and must close. Only public
-// https addresses are dialled, and the server's hints about its tools are not trusted.
-func (p *Pool) AdHoc(name, address, bearer string) (*Server, error) {
-	if err := checkPublicURL(address); err != nil {
-		return nil, err
-	}
-	entry := &config.Server{Name: name, URL: address}
-	if bearer != "" {
-		entry.Headers = map[string]string{"Authorization": "Bearer " + bearer}
-	}
-	defaults := config.Static(config.Config{Servers: []*config.Server{entry}, Timeouts: p.source.Current().Timeouts})
-	s := p.newServer(defaults.Current().Servers[0], nil, adHoc)
-	return s, p.adopt(s)
-}
-
-func (p *Pool) adopt(s *Server) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.ctx.Err() != nil {
-		return closedFault()
-	}
-	p.others[s] = true
-	return nil
 }
 
 // StartAll starts the shared servers in the background, and those added later.

@@ -45,19 +45,13 @@ type Status struct {
 	Fault  *fault.Fault
 }
 
-type kind int
-
-const (
-	shared kind = iota
-	private
-	adHoc
-)
-
 // A Server is a supervised MCP server. It is safe for concurrent use.
 type Server struct {
 	pool *Pool
 	name string
 	kind kind
+	// stranger marks a server that the owner did not configure.
+	stranger bool
 	// capabilities and ask are those of a private server's client.
 	capabilities jsontext.Value
 	ask          mcpwire.AskFunc
@@ -239,7 +233,7 @@ func (s *Server) closeWhenIdle() {
 	s.Close()
 }
 
-// Close ends a private or ad-hoc server. The pool closes the others.
+// Close ends a private or one-off server. The pool closes the others.
 func (s *Server) Close() {
 	s.mu.Lock()
 	s.stop()
