@@ -31,8 +31,16 @@ type CallReceived struct {
 	Params jsontext.Value `json:"params,omitzero"`
 	// Repaired names the arguments that a model wrote as JSON inside a string.
 	Repaired []string `json:"repaired,omitempty"`
+	// Node is the node of a cluster that runs the call.
+	Node string `json:"node,omitempty"`
 	// State is AwaitingApproval or Queued.
 	State CallState `json:"state"`
+}
+
+// CallClaimed moves a call to another node of a cluster. The node that had it may
+// still record an answer, but nothing else.
+type CallClaimed struct {
+	Node string `json:"node"`
 }
 
 // CallApproved lets a call that awaited approval go on.
@@ -107,6 +115,7 @@ type CallEnded struct {
 type CallDelivered struct{}
 
 func (*CallReceived) Type() string   { return "call_received" }
+func (*CallClaimed) Type() string    { return "call_claimed" }
 func (*CallApproved) Type() string   { return "call_approved" }
 func (*CallSent) Type() string       { return "call_sent" }
 func (*CallProgressed) Type() string { return "call_progressed" }

@@ -33,6 +33,8 @@ type Conversation struct {
 	Status   Status `json:"status"`
 	// Active is true from the start of a turn to its end.
 	Active bool `json:"active"`
+	// Runner is the run of a daemon that has claimed the turn, once one has.
+	Runner string `json:"runner,omitempty"`
 	// Waiting lists the calls that wait for a person.
 	Waiting []string `json:"waiting,omitempty"`
 	// Fault says why the last turn failed or paused, or why this one is held up.
@@ -65,7 +67,10 @@ func (c *Conversation) Apply(id string, e Event) {
 		c.Status, c.Fault = StatusIdle, nil
 	case *TurnStarted:
 		c.Active, c.Status, c.Fault = true, StatusRunning, nil
+	case *TurnClaimed:
+		c.Runner = b.Runner
 	case *TurnEnded:
+		c.Runner = ""
 		c.Active, c.Status, c.Fault, c.ActiveAt = false, b.Outcome.status(), b.Fault, e.At
 	case *StepSuperseded:
 		c.Fault = b.Fault

@@ -68,8 +68,8 @@ type Branched struct {
 // TurnStarted makes the conversation owe an answer, until TurnEnded.
 type TurnStarted struct{}
 
-// TurnClaimed names the run of the daemon that takes the turn up. A second one in
-// a turn marks a restart.
+// TurnClaimed names the run of the daemon that takes the turn up. Any earlier
+// runner stops when it reads this.
 type TurnClaimed struct {
 	Runner string `json:"runner"`
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 )
 
 // A Fold sums up the events of a stream. Apply uses no clock, network or
@@ -96,6 +97,29 @@ func (c *Cursor) Await(ctx context.Context, reached func() bool) error {
 		case <-changed:
 		case <-ctx.Done():
 			return context.Cause(ctx)
+		}
+	}
+}
+
+// followPause spares a busy stream a read for each of its own commits.
+const followPause = 200 * time.Millisecond
+
+// Follow keeps the fold nearly level with what other nodes commit, calling look
+// each time, until ctx ends.
+func (c *Cursor) Follow(ctx context.Context, look func()) {
+	changed, stop := c.log.Watch(c.stream)
+	defer stop()
+	for {
+		select {
+		case <-time.After(followPause):
+		case <-ctx.Done():
+			return
+		}
+		_ = c.Read(ctx, look) // Whoever writes next meets the same failure.
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
 		}
 	}
 }

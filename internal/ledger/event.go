@@ -32,7 +32,7 @@ var Bodies = []Body{
 	&ConversationCreated{}, &ConversationUpdated{}, &MessageReceived{}, &NoticeAdded{}, &Branched{},
 	&TurnStarted{}, &TurnClaimed{}, &StopRequested{}, &TurnEnded{}, &ToolsOffered{}, &Compacted{},
 	&StepStarted{}, &TextStreamed{}, &StepSuperseded{}, &StepFinished{},
-	&CallReceived{}, &CallApproved{}, &CallSent{}, &CallProgressed{}, &CallRequeued{},
+	&CallReceived{}, &CallClaimed{}, &CallApproved{}, &CallSent{}, &CallProgressed{}, &CallRequeued{},
 	&CallReturned{}, &InputRequested{}, &InputGiven{}, &CallAnswered{}, &CallEnded{}, &CallDelivered{},
 }
 
@@ -59,6 +59,17 @@ func DecodeBody(name string, data []byte) (Body, error) {
 		return nil, fmt.Errorf("decode %s event: %w", name, err)
 	}
 	return body, nil
+}
+
+// Stamp numbers events that are to follow last, and gives the present time, to the
+// microsecond, to those that have none.
+func Stamp(events []Event, last Seq) {
+	now := time.Now().UTC().Truncate(time.Microsecond)
+	for i := range events {
+		if events[i].Seq = last + Seq(i) + 1; events[i].At.IsZero() {
+			events[i].At = now
+		}
+	}
 }
 
 // Durable reports whether e must be on disk before anything follows from it:

@@ -60,6 +60,34 @@ func (w *Watchers) Notify(stream string, events []Event) {
 	}
 }
 
+// Hint is Notify for a commit that was made elsewhere, to these calls among others.
+func (w *Watchers) Hint(stream string, calls []string) {
+	events := make([]Event, len(calls))
+	for i, call := range calls {
+		events[i].Call = call
+	}
+	w.Notify(stream, events)
+}
+
+// Lost tells the readers of Changes that hints may have gone missing.
+func (w *Watchers) Lost() {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	for _, c := range w.all {
+		c.mu.Lock()
+		c.overflowed = true
+		c.mu.Unlock()
+		raise(c.signal)
+	}
+}
+
+// Watched returns the streams that have a watcher.
+func (w *Watchers) Watched() []string {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	return slices.Collect(maps.Keys(w.streams))
+}
+
 // Changes collects the ids of what changed, as hints to read the Index again.
 type Changes struct {
 	owner  *Watchers

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"waybill/internal/ledger"
 	"waybill/internal/ledger/journal"
@@ -36,6 +35,7 @@ func (s *Store) Append(ctx context.Context, stream string, last ledger.Seq, even
 	if len(events) == 0 {
 		return nil
 	}
+	ledger.Stamp(events, last)
 	enc, _ := encoders.Get().(*encoder)
 	c := commit{stream: stream, last: last, events: events}
 	err := c.encode(enc)
@@ -55,17 +55,13 @@ func (s *Store) Append(ctx context.Context, stream string, last ledger.Seq, even
 	return err
 }
 
-// encode numbers and stamps the events, and lays out the record in enc.
+// encode lays out the record in enc.
 func (c *commit) encode(enc *encoder) error {
 	enc.out = appendField(append(enc.out[:0], make([]byte, journal.HeaderSize)...), c.stream)
 	enc.out = appendNumber(enc.out, len(c.events))
-	start, now := len(enc.out), time.UnixMicro(time.Now().UnixMicro())
-	for i := range c.events {
-		e := &c.events[i]
-		if e.Seq = c.last + ledger.Seq(i) + 1; e.At.IsZero() {
-			e.At = now
-		}
-		if err := enc.event(c.stream, *e); err != nil {
+	start := len(enc.out)
+	for _, e := range c.events {
+		if err := enc.event(c.stream, e); err != nil {
 			return err
 		}
 		if len(e.Payload) > maxInline {

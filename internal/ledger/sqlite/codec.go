@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"waybill/internal/ledger"
+	"waybill/internal/ledger/query"
 )
 
 // An event is stored as these fields, numbers as varints and the rest behind a
@@ -37,7 +37,7 @@ func (enc *encoder) event(stream string, e ledger.Event) error {
 		e.Call = ""
 	}
 	out := appendNumber(enc.out, e.Seq)
-	out = appendNumber(out, e.At.UnixMicro())
+	out = appendNumber(out, query.Micros(e.At))
 	out = appendField(out, e.Body.Type())
 	out = appendField(out, e.Call)
 	out = appendField(out, enc.body.Bytes())
@@ -110,7 +110,7 @@ func (d *decoder) event() (stored, error) {
 
 func (s stored) decode(stream string) (ledger.Event, error) {
 	body, err := ledger.DecodeBody(string(s.kind), s.body)
-	e := ledger.Event{Seq: s.seq, At: time.UnixMicro(s.at), Call: string(s.call), Body: body, Payload: s.payload}
+	e := ledger.Event{Seq: s.seq, At: query.Time(s.at), Call: string(s.call), Body: body, Payload: s.payload}
 	if !ledger.IsConversationID(stream) {
 		e.Call = stream
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"waybill/internal/ledger"
+	"waybill/internal/ledger/query"
 )
 
 // Conversations implements ledger.Index.
@@ -15,33 +16,16 @@ func (s *Store) Conversations(ctx context.Context, filter ledger.ConversationFil
 	if err := s.current(); err != nil {
 		return nil, err
 	}
-	var where conditions
-	oneOf(&where, "id", filter.IDs)
-	oneOf(&where, "status", filter.Statuses)
-	if filter.Archived != nil {
-		where.add(`archived = ?`, *filter.Archived)
-	}
-	if !filter.Before.IsZero() {
-		where.add(`active_at < ?`, filter.Before.UnixMicro())
-	}
-	conversations, err := collect(ctx, s.readers, scanConversation,
-		`SELECT summary FROM conversations`+where.sql()+` ORDER BY active_at DESC`+limit(filter.Limit), where.args...)
+	statement, args := query.Conversations(filter)
+	conversations, err := query.Collect(ctx, s.readers, query.JSON[ledger.Conversation], statement, args...)
 	if err != nil {
 		return nil, fmt.Errorf("list conversations: %w", err)
 	}
 	return conversations, nil
 }
 
-func scanConversation(rows *sql.Rows) (c ledger.Conversation, err error) {
-	var summary sql.RawBytes
-	if err = rows.Scan(&summary); err == nil {
-		err = json.Unmarshal(summary, &c)
-	}
-	return c, err
-}
-
 func indexConversation(tx *sql.Tx, r *run) error {
-	found, err := collect(context.Background(), tx, scanConversation, `SELECT summary FROM conversations WHERE id = ?`, r.stream)
+	found, err := query.Collect(context.Background(), tx, query.JSON[ledger.Conversation], `SELECT summary FROM conversations WHERE id = ?`, r.stream)
 	if err != nil {
 		return err
 	}
@@ -57,6 +41,6 @@ func indexConversation(tx *sql.Tx, r *run) error {
 		return err
 	}
 	_, err = tx.Exec(`INSERT OR REPLACE INTO conversations (id, status, archived, active_at, summary) VALUES (?, ?, ?, ?, ?)`,
-		r.stream, c.Status, c.Archived, toMicros(c.ActiveAt), string(summary))
+		r.stream, c.Status, c.Archived, query.Micros(c.ActiveAt), string(summary))
 	return err
 }

@@ -5,14 +5,12 @@ import (
 	"database/sql"
 	"embed"
 	"errors"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 
-	"github.com/pressly/goose/v3"
 	driver "modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
@@ -70,27 +68,6 @@ func dataSource(path string, pragmas []string) string {
 	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query.Encode()}).String()
 }
 
-func migrate(ctx context.Context, db *sql.DB) error {
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files)
-	if err != nil {
-		return err
-	}
-	found, known, err := provider.GetVersions(ctx)
-	if err != nil || found == known {
-		return err
-	}
-	if found > known {
-		return fault.New(fault.User, "ledger-too-new", "the ledger has format %d, and this Waybill knows only up to %d", found, known).
-			WithRemedy("upgrade Waybill; the ledger has not been touched")
-	}
-	_, err = provider.Up(ctx)
-	return err
-}
-
 // explain turns the ways in which a full disk shows into one fault.
 func (s *Store) explain(err error) error {
 	full := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
@@ -115,29 +92,6 @@ func (s *Store) transact(ctx context.Context, work func(*sql.Tx) error) error {
 		return s.explain(err)
 	}
 	return s.explain(tx.Commit())
-}
-
-// A querier is the readers, or a transaction of the writer.
-type querier interface {
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-}
-
-// collect runs a query and reads each of its rows with scan.
-func collect[T any](ctx context.Context, db querier, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
-	rows, err := db.QueryContext(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var all []T
-	for rows.Next() {
-		item, err := scan(rows)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, item)
-	}
-	return all, rows.Err()
 }
 
 // rowsPerInsert shares the driver's cost per statement among this many rows.
@@ -176,8 +130,6 @@ func (in *inserter) finish() error {
 }
 
 func (in *inserter) statement() string {
-	row := "(" + placeholders(in.columns) + ")"
+	row := "(?" + strings.Repeat(",?", in.columns-1) + ")"
 	return in.prefix + " VALUES " + row + strings.Repeat(","+row, len(in.args)/in.columns-1)
 }
-
-func placeholders(n int) string { return "?" + strings.Repeat(",?", n-1) }

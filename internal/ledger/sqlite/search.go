@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"waybill/internal/ledger"
+	"waybill/internal/ledger/query"
 )
 
 // Search implements ledger.Index.
-func (s *Store) Search(ctx context.Context, query string, most int) ([]ledger.Match, error) {
-	words := strings.Fields(strings.ReplaceAll(query, "\x00", " "))
+func (s *Store) Search(ctx context.Context, text string, most int) ([]ledger.Match, error) {
+	words := strings.Fields(strings.ReplaceAll(text, "\x00", " "))
 	if len(words) == 0 {
 		return nil, nil
 	}
@@ -22,19 +23,14 @@ func (s *Store) Search(ctx context.Context, query string, most int) ([]ledger.Ma
 	for i, word := range words {
 		words[i] = `"` + strings.ReplaceAll(word, `"`, `""`) + `"`
 	}
-	matches, err := collect(ctx, s.readers, scanMatch, `
+	matches, err := query.Collect(ctx, s.readers, query.Match, `
 		SELECT conversation, (SELECT summary ->> 'title' FROM conversations WHERE id = conversation), seq,
 			snippet(messages, 0, '', '', '…', 24)
-		FROM messages WHERE messages MATCH ? ORDER BY rank`+limit(most), strings.Join(words, " ")+"*")
+		FROM messages WHERE messages MATCH ? ORDER BY rank`+query.Limit(most), strings.Join(words, " ")+"*")
 	if err != nil {
 		return nil, fmt.Errorf("search messages: %w", err)
 	}
 	return matches, nil
-}
-
-func scanMatch(rows *sql.Rows) (m ledger.Match, err error) {
-	err = rows.Scan(&m.Conversation, &m.Title, &m.Seq, &m.Excerpt)
-	return m, err
 }
 
 func indexMessages(tx *sql.Tx, r *run) error {

@@ -16,10 +16,12 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/pressly/goose/v3"
 
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
 	"waybill/internal/ledger/journal"
+	"waybill/internal/ledger/query"
 )
 
 // Options are the optional parts of opening a store.
@@ -34,6 +36,7 @@ type Options struct {
 // A Store is a ledger.Store on SQLite.
 type Store struct {
 	ledger.Watchers
+	query.KeptValues
 
 	dir     string
 	logger  *slog.Logger
@@ -68,6 +71,8 @@ var _ ledger.Store = (*Store)(nil)
 // a crash left in the journal.
 func Open(dir string, options Options) (*Store, error) {
 	s := &Store{dir: dir, logger: options.Logger}
+	s.Read = func(_ context.Context, work func(*sql.DB) error) error { return work(s.readers) }
+	s.Write = func(_ context.Context, work func(*sql.DB) error) error { return s.explain(work(s.writer)) }
 	if s.logger == nil {
 		s.logger = slog.New(slog.DiscardHandler)
 	}
@@ -88,7 +93,7 @@ func (s *Store) start(ctx context.Context, holder string) (err error) {
 	if s.writer, s.readers, err = openDatabase(s.dir); err != nil {
 		return err
 	}
-	if err = migrate(ctx, s.writer); err != nil {
+	if err = query.Migrate(ctx, goose.DialectSQLite3, s.writer, migrations); err != nil {
 		return err
 	}
 	return s.recover(ctx)

@@ -1,0 +1,60 @@
+package query
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+)
+
+// A Runner runs work on a database, and deals with its failures in its own way.
+type Runner func(ctx context.Context, work func(*sql.DB) error) error
+
+// KeptValues implements ledger.Values on the table kept_values.
+type KeptValues struct {
+	Read, Write Runner
+}
+
+// Value implements ledger.Values.
+func (v KeptValues) Value(ctx context.Context, kind, key string) ([]byte, error) {
+	values, err := v.read(ctx, kind, ` AND key = $2`, Key(key))
+	return values[Key(key)], err
+}
+
+// Values implements ledger.Values.
+func (v KeptValues) Values(ctx context.Context, kind string) (map[string][]byte, error) {
+	return v.read(ctx, kind, "")
+}
+
+func (v KeptValues) read(ctx context.Context, kind, and string, args ...any) (map[string][]byte, error) {
+	values := map[string][]byte{}
+	err := v.Read(ctx, func(db *sql.DB) error {
+		_, err := Collect(ctx, db, func(rows *sql.Rows) (key string, err error) {
+			var value []byte
+			err = rows.Scan(&key, &value)
+			values[key] = value
+			return key, err
+		}, `SELECT key, value FROM kept_values WHERE kind = $1`+and, append([]any{kind}, args...)...)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read the %s values: %w", kind, err)
+	}
+	return values, nil
+}
+
+// SetValue implements ledger.Values.
+func (v KeptValues) SetValue(ctx context.Context, kind, key string, value []byte) error {
+	err := v.Write(ctx, func(db *sql.DB) (err error) {
+		if value == nil {
+			_, err = db.ExecContext(ctx, `DELETE FROM kept_values WHERE kind = $1 AND key = $2`, kind, Key(key))
+		} else {
+			_, err = db.ExecContext(ctx, `INSERT INTO kept_values (kind, key, value) VALUES ($1, $2, $3)
+				ON CONFLICT (kind, key) DO UPDATE SET value = excluded.value`, kind, Key(key), value)
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("keep a %s value: %w", kind, err)
+	}
+	return nil
+}
