@@ -1,0 +1,129 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"waybill/internal/ledger"
+)
+
+// A group is one statement. It stops growing at this many commits or bytes.
+const (
+	maxGroup     = 256
+	maxGroupSize = 8 << 20
+)
+
+type commit struct {
+	stream string
+	last   ledger.Seq
+	events []ledger.Event
+	bodies [][]byte
+	size   int
+	id     int64
+	done   chan error
+}
+
+// Append implements ledger.Log. If ctx ends first, the events may yet be committed.
+func (s *Store) Append(ctx context.Context, stream string, last ledger.Seq, events ...ledger.Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	ledger.Stamp(events, last)
+	c := &commit{stream: stream, last: last, events: slices.Clone(events), id: rand.Int64(), done: make(chan error, 1)}
+	for _, e := range events {
+		body, err := json.Marshal(e.Body, ledger.Lenient)
+		if err != nil {
+			return fmt.Errorf("append to %s: %w", stream, err)
+		}
+		c.bodies, c.size = append(c.bodies, body), c.size+len(body)+len(e.Payload)
+	}
+	for queue := s.commits; ; queue = nil {
+		select {
+		case queue <- c:
+		case err := <-c.done:
+			return err
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-s.life.Done():
+			return errClosed
+		}
+	}
+}
+
+// writeGroups is this node's one writer. It has no timer: each group is whatever
+// came while the last was being written.
+func (s *Store) writeGroups() {
+	for {
+		select {
+		case first := <-s.commits:
+			group, size := []*commit{first}, first.size
+			for len(s.commits) > 0 && len(group) < maxGroup && size < maxGroupSize {
+				next := <-s.commits
+				group, size = append(group, next), size+next.size
+			}
+			// Rows are taken in one order on every node, which avoids deadlocks.
+			slices.SortStableFunc(group, func(a, b *commit) int { return strings.Compare(a.stream, b.stream) })
+			s.writeGroup(group)
+		case <-s.life.Done():
+			return
+		}
+	}
+}
+
+func (s *Store) writeGroup(group []*commit) {
+	// One statement can move a stream only once.
+	for i := 1; i < len(group); i++ {
+		if group[i].stream == group[i-1].stream {
+			s.writeGroup(group[:i])
+			group, i = group[i:], 0
+		}
+	}
+	var won []string
+	err := s.persist(s.life, func(db *sql.DB) (err error) {
+		won, err = insert(s.life, db, group)
+		return err
+	})
+	for _, c := range group {
+		switch {
+		case err != nil && len(group) > 1:
+			s.writeGroup([]*commit{c}) // One bad commit spoils only itself.
+		case err != nil:
+			c.done <- fmt.Errorf("append to %s: %w", c.stream, err)
+		case slices.Contains(won, c.stream):
+			s.finish(c, nil)
+		default:
+			s.finish(c, s.whyNot(c))
+		}
+	}
+}
+
+func (s *Store) finish(c *commit, err error) {
+	if err == nil {
+		s.committed(c.stream, c.events)
+	}
+	c.done <- err
+}
+
+// whyNot explains a commit that did not move its stream. It returns nil if an
+// earlier try got through and only its reply was lost.
+func (s *Store) whyNot(c *commit) error {
+	var next sql.NullInt64
+	err := s.persist(s.life, func(db *sql.DB) error {
+		return db.QueryRowContext(s.life, `
+			SELECT (SELECT commit FROM events WHERE stream = $1 AND seq = $2) FROM streams WHERE stream = $1`, c.stream, c.last+1).Scan(&next)
+	})
+	switch {
+	case errors.Is(err, sql.ErrNoRows):
+		return ledger.NotFound("stream", c.stream)
+	case err != nil || next.Valid && next.Int64 == c.id:
+		return err
+	}
+	return ledger.ErrConflict
+}

@@ -1,0 +1,74 @@
+-- +goose Up
+
+-- Ids sort as bytes, so each is COLLATE "C". Times are microseconds since 1970, or 0.
+-- JSON is bytea, never jsonb: key order, spacing and big numbers must survive.
+
+-- A commit takes the row of its stream, so a stream's commits are visible in order.
+CREATE TABLE streams (
+    stream text COLLATE "C" PRIMARY KEY,
+    last   bigint NOT NULL
+) WITH (fillfactor = 70);
+
+CREATE TABLE events (
+    stream  text COLLATE "C" NOT NULL,
+    seq     bigint NOT NULL,
+    -- A random number for each commit, by which a writer that lost its connection
+    -- learns whether it got through.
+    commit  bigint NOT NULL,
+    at      bigint NOT NULL,
+    type    text   NOT NULL,
+    call    text   NOT NULL,
+    body    bytea  NOT NULL,
+    payload bytea,
+    PRIMARY KEY (stream, seq)
+);
+
+CREATE TABLE kept_values (
+    kind  text  NOT NULL,
+    key   text  NOT NULL,
+    value bytea NOT NULL,
+    PRIMARY KEY (kind, key)
+);
+-- Names this ledger, so that clusters can share one Temporal.
+INSERT INTO kept_values VALUES ('cluster', 'id', convert_to(gen_random_uuid()::text, 'UTF8'));
+
+-- The rest is derived from the events, in the statement that adds them.
+
+CREATE TABLE calls (
+    id           text COLLATE "C" PRIMARY KEY,
+    conversation text   NOT NULL,
+    door         text   NOT NULL,
+    server       text   NOT NULL,
+    tool         text   NOT NULL,
+    state        text   NOT NULL,
+    delivered_at bigint NOT NULL,
+    summary      bytea  NOT NULL -- a ledger.Call
+);
+CREATE INDEX calls_by_server ON calls (server, id);
+CREATE INDEX calls_by_tool ON calls (tool, id);
+CREATE INDEX calls_by_conversation ON calls (conversation, id) WHERE conversation <> '';
+CREATE INDEX calls_by_door ON calls (door, id) WHERE door <> 'gateway';
+CREATE INDEX calls_by_state ON calls (state, id) WHERE state <> 'answered';
+CREATE INDEX calls_undelivered ON calls (id) WHERE delivered_at = 0;
+
+CREATE TABLE conversations (
+    id        text COLLATE "C" PRIMARY KEY,
+    title     text    NOT NULL,
+    status    text    NOT NULL,
+    archived  boolean NOT NULL,
+    unclaimed boolean NOT NULL, -- a turn has started, and no runner has taken it up
+    active_at bigint  NOT NULL,
+    summary   bytea   NOT NULL  -- a ledger.Conversation
+) WITH (fillfactor = 70);
+CREATE INDEX conversations_by_activity ON conversations (active_at);
+CREATE INDEX conversations_by_status ON conversations (status, active_at);
+CREATE INDEX conversations_unclaimed ON conversations (id) WHERE unclaimed;
+
+CREATE TABLE messages (
+    conversation text COLLATE "C" NOT NULL,
+    seq          bigint   NOT NULL,
+    text         text     NOT NULL,
+    words        tsvector NOT NULL,
+    PRIMARY KEY (conversation, seq)
+);
+CREATE INDEX messages_by_word ON messages USING gin (words);

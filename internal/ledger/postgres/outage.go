@@ -1,0 +1,72 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+)
+
+const (
+	firstRetry = 20 * time.Millisecond
+	lastRetry  = 500 * time.Millisecond
+)
+
+var errClosed = errors.New("the ledger is closed")
+
+// persist runs work, which must be safe to repeat, until the database is there for it.
+func (s *Store) persist(ctx context.Context, work func(*sql.DB) error) error {
+	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
+		err := work(s.db)
+		if ctx.Err() != nil && err != nil {
+			return context.Cause(ctx)
+		}
+		if !passing(err) {
+			if err == nil && s.away.Load() && s.away.Swap(false) {
+				s.logger.Info("the database is back")
+			}
+			return explain(err)
+		}
+		// One failure may only be a connection that had gone stale.
+		if delay > firstRetry && !s.away.Swap(true) {
+			s.logger.Error("the database is away, and work is paused", "error", err)
+		}
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-s.life.Done():
+			return errClosed
+		}
+	}
+}
+
+// passing reports whether err is one that time may mend.
+func passing(err error) bool {
+	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		return true
+	}
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		// Connection failures, deadlocks, shutdowns, and a primary that has become a standby.
+		return strings.HasPrefix(e.Code, "08") || strings.HasPrefix(e.Code, "40") || strings.HasPrefix(e.Code, "57P") || e.Code == "25006"
+	}
+	_, network := errors.AsType[net.Error](err)
+	return network || errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || pgconn.SafeToRetry(err)
+}
+
+func explain(err error) error {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == "53100" {
+		return fault.New(fault.Waybill, ledger.CodeDiskFull, "the database's disk is full, so no new work can be recorded").
+			WithEvidence("%s", e.Message).WithRemedy("free some space; nothing that was recorded is lost")
+	}
+	return err
+}

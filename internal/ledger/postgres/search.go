@@ -1,0 +1,41 @@
+package postgres
+
+import (
+	"context"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"waybill/internal/ledger"
+	"waybill/internal/ledger/query"
+)
+
+// maxSearchable is how much of a message is searched: a tsvector holds under 1 MiB.
+const maxSearchable = 256 << 10
+
+// Search implements ledger.Index.
+func (s *Store) Search(ctx context.Context, text string, most int) ([]ledger.Match, error) {
+	words := strings.Fields(searchable(text))
+	if len(words) == 0 {
+		return nil, nil
+	}
+	return collect(ctx, s, query.Match, `
+		SELECT conversation, title, seq, ts_headline('simple', left(text, 100000), wanted, 'StartSel="", StopSel="", MaxWords=24')
+		FROM messages JOIN conversations ON id = conversation, to_tsquery('simple', $1) wanted
+		WHERE words @@ wanted ORDER BY ts_rank(words, wanted) DESC, active_at DESC`+query.Limit(most), strings.Join(words, " & ")+":*")
+}
+
+// searchable leaves only words, without their accents, as SQLite's search does. So
+// nothing in a query has a meaning to PostgreSQL, and no extension is needed.
+func searchable(text string) string {
+	return strings.Map(func(c rune) rune {
+		switch {
+		case unicode.Is(unicode.Mn, c):
+			return -1
+		case unicode.IsLetter(c) || unicode.IsNumber(c):
+			return unicode.ToLower(c)
+		}
+		return ' '
+	}, norm.NFD.String(text[:min(len(text), maxSearchable)]))
+}

@@ -1,0 +1,137 @@
+// Package postgres keeps the ledger in a database that any number of nodes share.
+//
+// Every commit is on disk before it is visible. While the database is away, each
+// method waits for it for as long as its context allows.
+package postgres
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+	"waybill/internal/ledger/query"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+const (
+	// maxConnections is for one node, besides the one on which it listens.
+	maxConnections = 12
+	connectTimeout = 5 * time.Second
+	// migrationLock is the advisory lock under which one node at a time migrates.
+	migrationLock = 0x77617962696c6c
+)
+
+// A Store is a ledger.Store on PostgreSQL.
+type Store struct {
+	ledger.Watchers
+	query.KeptValues
+
+	db     *sql.DB
+	config *pgx.ConnConfig
+	logger *slog.Logger
+	// id tells this store's hints from those of others.
+	id string
+
+	commits chan *commit
+	hints   chan string
+	away    atomic.Bool
+
+	life       context.Context
+	end        context.CancelFunc
+	background sync.WaitGroup
+}
+
+var _ ledger.Store = (*Store)(nil)
+
+// Open connects to the database at url, and creates or migrates its tables.
+func Open(ctx context.Context, url string, logger *slog.Logger) (*Store, error) {
+	config, err := pgx.ParseConfig(url)
+	if err != nil {
+		// The error may quote the URL, password included.
+		return nil, fault.New(fault.User, "bad-database-url", "the database URL cannot be read").
+			WithRemedy("write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded")
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTimeout
+	}
+	config.RuntimeParams["synchronous_commit"] = "on"
+	s := &Store{db: stdlib.OpenDB(*config), config: config, logger: logger, id: rand.Text()[:8], commits: make(chan *commit, maxGroup), hints: make(chan string, maxHints)}
+	s.Read, s.Write = s.persist, s.persist
+	s.db.SetMaxOpenConns(maxConnections)
+	s.db.SetMaxIdleConns(maxConnections)
+	if err := s.migrate(ctx); err != nil {
+		_ = s.db.Close() // The first failure is the one to report.
+		if _, named := errors.AsType[*fault.Fault](err); named {
+			return nil, err
+		}
+		return nil, fault.New(fault.Network, "database-unusable", "the database %q at %s:%d cannot be used", config.Database, config.Host, config.Port).
+			WithEvidence("%v", err).WithRemedy("check that PostgreSQL is running, and that the user may create tables in this database")
+	}
+	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
+	listening := make(chan struct{})
+	s.background.Go(s.writeGroups)
+	s.background.Go(s.sendHints)
+	s.background.Go(func() { s.listen(sync.OnceFunc(func() { close(listening) })) })
+	s.background.Go(s.pollWatched)
+	<-listening
+	return s, nil
+}
+
+func (s *Store) migrate(ctx context.Context) error {
+	// The lock goes with the transaction, which holds nothing else.
+	tx, err := s.db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if _, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, migrationLock); err != nil {
+		return err
+	}
+	return query.Migrate(ctx, goose.DialectPostgres, s.db, migrations)
+}
+
+// Ping reports whether the database answers just now.
+func (s *Store) Ping(ctx context.Context) error { return s.db.PingContext(ctx) }
+
+// Erase implements ledger.Store.
+func (s *Store) Erase(ctx context.Context, stream string) error {
+	err := s.persist(ctx, func(db *sql.DB) error {
+		// The stream goes first, so that the rest sees every commit that got in before.
+		if _, err := db.ExecContext(ctx, `DELETE FROM streams WHERE stream = $1`, stream); err != nil {
+			return err
+		}
+		_, err := db.ExecContext(ctx, `
+			WITH e AS (DELETE FROM events WHERE stream = $1),
+				c AS (DELETE FROM calls WHERE id = $1 OR conversation = $1 AND conversation <> ''),
+				m AS (DELETE FROM messages WHERE conversation = $1)
+			DELETE FROM conversations WHERE id = $1`, stream)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("erase %s: %w", stream, err)
+	}
+	s.committed(stream, nil)
+	return nil
+}
+
+// Close gives up whatever still waits for the database.
+func (s *Store) Close() error {
+	s.end()
+	s.background.Wait()
+	return s.db.Close()
+}
