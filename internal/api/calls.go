@@ -38,13 +38,11 @@ func (a *API) registerCalls(mux *http.ServeMux) {
 		return started(a.Dispatcher.Rerun(r.Context(), r.PathValue("id")))
 	})
 	Handle(mux, contract.ReadStats, a.readStats)
-	Handle(mux, contract.ListApprovals, func(*http.Request, none) (contract.ApprovalList, error) {
-		return contract.ApprovalList{Approvals: a.Dispatcher.Approvals()}, nil
+	Handle(mux, contract.ListApprovals, func(r *http.Request, _ none) (contract.ApprovalList, error) {
+		approvals, err := a.Dispatcher.Approvals(r.Context())
+		return contract.ApprovalList{Approvals: approvals}, err
 	})
 	handleAction(mux, contract.RevokeApproval, func(r *http.Request, approval contract.Approval) error {
-		if !slices.Contains(a.Dispatcher.Approvals(), approval) {
-			return ledger.NotFound("standing approval for", approval.Server+" "+approval.Tool)
-		}
 		return a.Dispatcher.Revoke(r.Context(), approval)
 	})
 }

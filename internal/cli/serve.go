@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"log/slog"
@@ -32,6 +33,9 @@ On Ctrl-C or SIGTERM it ends its servers; unfinished turns resume at the next st
 			if _, err := os.Stat(a.config); err != nil && cmd.Flags().Changed("config") && !options.Background {
 				return fault.New(fault.User, "config-missing", "the config file %s cannot be read", a.config).WithEvidence("%v", err)
 			}
+			if options.Database = cmp.Or(options.Database, os.Getenv("WAYBILL_DATABASE")); (options.Database == "") != (options.Temporal == "") {
+				return usagef("a node of a cluster needs both --database (or WAYBILL_DATABASE) and --temporal")
+			}
 			stop, err := startProfile(profile)
 			if err != nil {
 				return err
@@ -42,6 +46,8 @@ On Ctrl-C or SIGTERM it ends its servers; unfinished turns resume at the next st
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&options.Listen, "listen", "", "listen on `HOST:PORT` (default \"listen\" in the config, or "+config.DefaultListen+")")
+	flags.StringVar(&options.Database, "database", "", "keep the ledger in the PostgreSQL at `URL`, as a node of a cluster (or set WAYBILL_DATABASE, which keeps a password out of sight)")
+	flags.StringVar(&options.Temporal, "temporal", "", "have the Temporal at `HOST:PORT` decide which node runs each turn")
 	flags.BoolVar(&options.Background, "background", false, "a command started this daemon")
 	flags.BoolVar(&options.Demo, "demo", false, "the demo started this daemon, which ends when stdin closes")
 	flags.StringVar(&profile, "cpuprofile", "", "write a CPU profile to `FILE`")

@@ -19,8 +19,7 @@ import (
 	"waybill/internal/dispatch"
 	"waybill/internal/gateway"
 	"waybill/internal/ledger"
-	"waybill/internal/ledger/sqlite"
-	"waybill/internal/schedule"
+	"waybill/internal/ledger/postgres"
 	"waybill/internal/turn"
 	"waybill/internal/upstream"
 	"waybill/web"
@@ -31,9 +30,11 @@ type Options struct {
 	Config *config.Source
 	Data   folder.Folder
 	// Listen overrules the config's address.
-	Listen  string
-	Version string
-	Logger  *slog.Logger
+	Listen string
+	// Database and Temporal, which go together, make the daemon a node of a cluster.
+	Database, Temporal string
+	Version            string
+	Logger             *slog.Logger
 	// Background is as in folder.Address, and Demo as in contract.Daemon.
 	Background, Demo bool
 	// StartDemo is as in api.API.
@@ -47,7 +48,8 @@ type daemon struct {
 	pool       *upstream.Pool
 	dispatcher *dispatch.Dispatcher
 	turns      *turn.Engine
-	scheduler  *schedule.Local
+	// shared is the store again, if other nodes share it.
+	shared *postgres.Store
 }
 
 // Run serves until ctx ends or the API is asked to shut down. It then ends the
@@ -56,7 +58,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	ctx, shutdown := context.WithCancel(ctx)
 	defer shutdown()
 	d := &daemon{Options: options}
-	if d.store, err = sqlite.Open(string(d.Data), sqlite.Options{Logger: d.Logger}); err != nil {
+	if err := d.openStore(ctx); err != nil {
 		return err
 	}
 	// The address is withdrawn last: a command takes that to mean the folder is free.
@@ -80,12 +82,13 @@ func Run(ctx context.Context, options Options) (err error) {
 	d.pool = upstream.NewPool(d.Config, d.store, d.Logger)
 	defer d.pool.Close()
 	background.Go(func() { d.followConfig(ctx, &background) })
-	if err := d.startWork(ctx); err != nil {
+	stopWork, err := d.startWork(ctx)
+	if err != nil {
 		return err
 	}
 	handler, closeDoors := d.doors(ctx, shutdown, token, port)
 	server := port.serve(handler, d.Logger, shutdown)
-	defer server.close(d.scheduler.Close, d.dispatcher.Close, closeDoors)
+	defer server.close(stopWork, closeDoors)
 
 	announced, err := d.Data.Announce(folder.Address{URL: port.url, PID: os.Getpid(), Config: d.Config.Path(), Certificate: port.certificate, Background: d.Background})
 	if err != nil {
@@ -96,20 +99,6 @@ func Run(ctx context.Context, options Options) (err error) {
 	<-ctx.Done()
 	d.Logger.Info("stopping")
 	return server.failure()
-}
-
-// startWork takes up the calls and turns that the last run left open.
-func (d *daemon) startWork(ctx context.Context) (err error) {
-	d.dispatcher = dispatch.New(d.store, d.pool, d.Config, d.Logger)
-	d.dispatcher.Sample = turn.Sampler(d.Config)
-	d.turns = turn.New(d.store, d.dispatcher, d.pool, d.Config)
-	if err = d.dispatcher.Recover(ctx); err == nil {
-		d.scheduler, err = schedule.Start(ctx, d.turns, d.store, d.Logger)
-	}
-	if err != nil {
-		d.dispatcher.Close()
-	}
-	return err
 }
 
 // doors returns every door behind the guard, and a function that ends their streams.

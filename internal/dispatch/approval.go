@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"waybill/internal/config"
 	"waybill/internal/contract"
@@ -15,14 +14,11 @@ import (
 	"waybill/internal/ledger"
 )
 
-// approvalKind is where standing approvals are among the ledger's values. The key
-// is "server/tool": a server's name holds no slash.
+// approvalKind is where standing approvals are among the ledger's values.
 const approvalKind = "approval"
 
-type standingApprovals struct {
-	mu      sync.RWMutex
-	granted map[contract.Approval]bool
-}
+// approvalKey can be cut apart again, since a server's name holds no slash.
+func approvalKey(server, tool string) string { return server + "/" + tool }
 
 // rule returns Allow, Ask or Deny for a call. Gateway and connector callers have
 // prompts of their own, so only conversations ask where no rule is written.
@@ -41,12 +37,13 @@ func (d *Dispatcher) rule(request Request, tool string) config.Rule {
 	case rule == config.Allow, rule == config.Unset && request.Door != ledger.DoorChat, request.Approved:
 		return config.Allow
 	}
-	d.standing.mu.RLock()
-	defer d.standing.mu.RUnlock()
-	if d.standing.granted[contract.Approval{Server: request.Server, Tool: tool}] {
-		return config.Allow
-	}
 	return config.Ask
+}
+
+// alwaysAllowed reports whether a tool has a standing approval. In doubt it has none.
+func (d *Dispatcher) alwaysAllowed(server, tool string) bool {
+	granted, _ := d.store.Value(context.Background(), approvalKind, approvalKey(server, tool))
+	return granted != nil
 }
 
 func deniedByRule(server, tool string) *ledger.CallEnded {
@@ -95,7 +92,7 @@ func (decision Decision) body() ledger.Body {
 }
 
 func (d *Dispatcher) grant(ctx context.Context, a contract.Approval) error {
-	if err := d.setStanding(ctx, a, []byte("always")); err != nil {
+	if err := d.store.SetValue(ctx, approvalKind, approvalKey(a.Server, a.Tool), []byte("always")); err != nil {
 		return err
 	}
 	waiting, err := d.store.Calls(ctx, ledger.CallFilter{Server: a.Server, Tool: a.Tool, States: []ledger.CallState{ledger.AwaitingApproval}})
@@ -108,38 +105,19 @@ func (d *Dispatcher) grant(ctx context.Context, a contract.Approval) error {
 
 // Revoke withdraws a standing approval.
 func (d *Dispatcher) Revoke(ctx context.Context, a contract.Approval) error {
-	return d.setStanding(ctx, a, nil)
-}
-
-func (d *Dispatcher) setStanding(ctx context.Context, a contract.Approval, value []byte) error {
-	d.standing.mu.Lock()
-	defer d.standing.mu.Unlock()
-	if err := d.store.SetValue(ctx, approvalKind, a.Server+"/"+a.Tool, value); err != nil {
-		return err
+	key := approvalKey(a.Server, a.Tool)
+	if granted, err := d.store.Value(ctx, approvalKind, key); granted == nil {
+		return cmp.Or[error](err, ledger.NotFound("standing approval for", a.Server+" "+a.Tool))
 	}
-	if delete(d.standing.granted, a); value != nil {
-		d.standing.granted[a] = true
-	}
-	return nil
+	return d.store.SetValue(ctx, approvalKind, key, nil)
 }
 
 // Approvals lists the standing approvals.
-func (d *Dispatcher) Approvals() []contract.Approval {
-	d.standing.mu.RLock()
-	defer d.standing.mu.RUnlock()
-	approvals := slices.AppendSeq([]contract.Approval{}, maps.Keys(d.standing.granted))
-	slices.SortFunc(approvals, func(a, b contract.Approval) int {
-		return cmp.Or(cmp.Compare(a.Server, b.Server), cmp.Compare(a.Tool, b.Tool))
-	})
-	return approvals
-}
-
-func (d *Dispatcher) loadApprovals(ctx context.Context) error {
+func (d *Dispatcher) Approvals(ctx context.Context) (approvals []contract.Approval, err error) {
 	values, err := d.store.Values(ctx, approvalKind)
-	d.standing.granted = make(map[contract.Approval]bool, len(values))
-	for key := range values {
+	for _, key := range slices.Sorted(maps.Keys(values)) {
 		server, tool, _ := strings.Cut(key, "/")
-		d.standing.granted[contract.Approval{Server: server, Tool: tool}] = true
+		approvals = append(approvals, contract.Approval{Server: server, Tool: tool})
 	}
-	return err
+	return approvals, err
 }

@@ -20,8 +20,10 @@ import (
 const (
 	// maxLive bounds the calls that are open at once.
 	maxLive = 10_000
-	// closeGrace is how long calls in flight get to finish when the daemon stops.
+	// These are how long calls in flight get to finish when the daemon stops. A
+	// node can take its time, since the others go on serving.
 	closeGrace = 3 * time.Second
+	drainGrace = 25 * time.Second
 )
 
 // ErrClosing ends the work on a call without ending the call: the daemon is
@@ -31,15 +33,17 @@ var ErrClosing = fault.New(fault.Waybill, "shutting-down", "Waybill is shutting 
 
 // A Dispatcher runs the calls of all doors.
 type Dispatcher struct {
+	// Node names this daemon in a cluster, where others write to the same ledger. It
+	// is empty for a daemon on its own.
+	Node string
 	// Sample answers a server's sampling request once a person has allowed it. Set
 	// it before the first call.
 	Sample func(ctx context.Context, params jsontext.Value) (jsontext.Value, error)
 
-	store    ledger.Store
-	pool     *upstream.Pool
-	config   *config.Source
-	logger   *slog.Logger
-	standing standingApprovals
+	store  ledger.Store
+	pool   *upstream.Pool
+	config *config.Source
+	logger *slog.Logger
 
 	closing atomic.Bool
 	mu      sync.Mutex
@@ -92,7 +96,7 @@ func (d *Dispatcher) Start(ctx context.Context, request Request) (*Call, error) 
 func (d *Dispatcher) Receive(id string, request Request) []ledger.Event {
 	params := request.Upstream.Params
 	received := &ledger.CallReceived{
-		Door: request.Door, Client: request.Client, Token: request.Token, Repaired: request.Repaired,
+		Door: request.Door, Client: request.Client, Token: request.Token, Node: d.Node, Repaired: request.Repaired,
 		Server: request.Server, Tool: params.Text("name"), State: ledger.Queued,
 	}
 	for _, member := range params {
@@ -104,7 +108,9 @@ func (d *Dispatcher) Receive(id string, request Request) []ledger.Event {
 	events := []ledger.Event{{Call: id, Body: received, Payload: params.Get("arguments")}}
 	switch d.rule(request, received.Tool) {
 	case config.Ask:
-		received.State = ledger.AwaitingApproval
+		if !d.alwaysAllowed(request.Server, received.Tool) {
+			received.State = ledger.AwaitingApproval
+		}
 	case config.Deny:
 		events = append(events, ledger.Event{Call: id, Body: deniedByRule(request.Server, received.Tool)})
 	}
@@ -114,9 +120,17 @@ func (d *Dispatcher) Receive(id string, request Request) []ledger.Event {
 // Resume sets going a call that is already recorded in the stream of cursor,
 // whose fold keeps record up to date. instance may be nil. If the call is running
 // already, Resume returns it.
-func (d *Dispatcher) Resume(cursor *ledger.Cursor, record *Record, instance *upstream.Server) (*Call, error) {
+func (d *Dispatcher) Resume(ctx context.Context, cursor *ledger.Cursor, record *Record, instance *upstream.Server) (*Call, error) {
 	c := d.newCall(cursor, record)
-	cursor.Peek(func() { c.id, c.request = record.ID, requestOf(record) })
+	err := cursor.Update(ctx, func() ([]ledger.Event, error) {
+		if c.id, c.request = record.ID, requestOf(record); record.node == d.Node || record.State.Ended() {
+			return nil, nil
+		}
+		return []ledger.Event{record.event(&ledger.CallClaimed{Node: d.Node}, nil)}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
 	if running := d.running(c.id); running != nil {
 		return running, nil
 	}
@@ -174,7 +188,11 @@ func (d *Dispatcher) Close() {
 			c.stop(ErrClosing)
 		}
 	}
-	grace := time.AfterFunc(closeGrace, func() {
+	wait := closeGrace
+	if d.Node != "" {
+		wait = drainGrace
+	}
+	grace := time.AfterFunc(wait, func() {
 		for _, c := range calls {
 			c.stop(ErrClosing)
 		}

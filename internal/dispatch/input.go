@@ -116,7 +116,7 @@ func (c *Call) handedBack(result mcpwire.Object) []ledger.Event {
 		return []ledger.Event{r.event(&ledger.CallEnded{State: ledger.Cancelled, Fault: fault.New(fault.Server, "input-unanswerable", format, args...)}, nil)}
 	}
 	switch {
-	case r.State.Ended():
+	case r.State.Ended() || !c.ours():
 		return nil
 	case r.rounds >= maxRounds:
 		return giveUp("server %q handed the call back %d times", r.Server, maxRounds)

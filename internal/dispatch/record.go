@@ -21,6 +21,8 @@ type Record struct {
 	// Approved says that a person allowed the call.
 	Approved bool
 
+	// node is the one that may advance the call.
+	node string
 	// repeats counts the times it was queued again after it may have run.
 	repeats int
 	// returned is set while the server has handed the call back for input, and
@@ -42,7 +44,9 @@ func (r *Record) Apply(stream string, e ledger.Event) {
 	r.Call.Apply(stream, e)
 	switch b := e.Body.(type) {
 	case *ledger.CallReceived:
-		r.Arguments, r.Token, r.Params = e.Payload, b.Token, b.Params
+		r.Arguments, r.Token, r.Params, r.node = e.Payload, b.Token, b.Params, b.Node
+	case *ledger.CallClaimed:
+		r.node = b.Node
 	case *ledger.CallApproved:
 		r.Approved = true
 	case *ledger.CallSent:

@@ -16,10 +16,10 @@ var errNotSent = fault.New(fault.Waybill, "interrupted", "Waybill stopped before
 
 // Recover takes up what an earlier run of the daemon left open outside
 // conversations, whose turns take up their own calls.
-func (d *Dispatcher) Recover(ctx context.Context) error {
-	if err := d.loadApprovals(ctx); err != nil {
-		return err
-	}
+func (d *Dispatcher) Recover(ctx context.Context) error { return d.Adopt(ctx, "") }
+
+// Adopt is Recover for the calls of a node that is gone.
+func (d *Dispatcher) Adopt(ctx context.Context, node string) error {
 	open, err := d.store.Calls(ctx, ledger.CallFilter{States: ledger.OpenStates})
 	if err != nil {
 		return err
@@ -28,27 +28,30 @@ func (d *Dispatcher) Recover(ctx context.Context) error {
 		if call.Conversation != "" {
 			continue
 		}
-		if err := d.recoverCall(ctx, call.ID); err != nil {
+		if err := d.adopt(ctx, call.ID, node); err != nil {
 			return fmt.Errorf("recover call %s: %w", call.ID, err)
 		}
 	}
 	return nil
 }
 
-func (d *Dispatcher) recoverCall(ctx context.Context, id string) error {
-	c := d.newLoneCall(id, id, 0)
-	if err := c.cursor.Read(ctx, func() {}); err != nil {
-		return err
+func (d *Dispatcher) adopt(ctx context.Context, id, node string) error {
+	c, resume := d.newLoneCall(id, id, 0), false
+	err := c.cursor.Update(ctx, func() ([]ledger.Event, error) {
+		r := c.record
+		left := r.ID != "" && r.node == node && !r.State.Ended()
+		switch resume = left && d.worthResuming(r); {
+		case !left || resume:
+			return nil, nil
+		case r.Sends > 0:
+			return []ledger.Event{r.event(&ledger.CallEnded{State: ledger.Unknown, Fault: errInterrupted}, nil)}, nil
+		}
+		return []ledger.Event{r.event(&ledger.CallEnded{State: ledger.Failed, Fault: errNotSent}, nil)}, nil
+	})
+	if err == nil && resume {
+		_, err = d.Resume(ctx, c.cursor, c.record, nil)
 	}
-	r := c.record
-	switch {
-	case d.worthResuming(r):
-		_, err := d.Resume(c.cursor, r, nil)
-		return err
-	case r.Sends > 0:
-		return c.cursor.Append(ctx, r.event(&ledger.CallEnded{State: ledger.Unknown, Fault: errInterrupted}, nil))
-	}
-	return c.cursor.Append(ctx, r.event(&ledger.CallEnded{State: ledger.Failed, Fault: errNotSent}, nil))
+	return err
 }
 
 // worthResuming reports whether to go on with a call whose caller is gone. It is,

@@ -29,12 +29,21 @@ var errInterrupted = fault.New(fault.Waybill, "interrupted", "Waybill stopped wh
 // after a crash takes the same path as a new one.
 func (c *Call) run() {
 	defer c.d.leave(c)
+	if c.d.Node != "" {
+		go c.cursor.Follow(c.ctx, func() {
+			if c.record.State == ledger.Cancelled {
+				c.stop(c.record.Fault)
+			}
+		})
+	}
 	for c.err == nil {
 		switch r := c.Record(); {
 		case r.State.Ended():
 			return
 		case c.ctx.Err() != nil:
 			c.err = c.stopped()
+		case r.node != c.d.Node:
+			c.err = c.await(func() bool { return c.record.State.Ended() || c.ours() })
 		case r.State == ledger.AwaitingApproval:
 			c.err = c.await(func() bool { return c.record.State != ledger.AwaitingApproval })
 		case r.inFlight():
@@ -47,7 +56,10 @@ func (c *Call) run() {
 	}
 }
 
-// await waits for a person. Being stopped meanwhile is for run to deal with.
+// ours reports whether this node may advance the call. The cursor is held.
+func (c *Call) ours() bool { return c.record.node == c.d.Node }
+
+// await waits for a person, or for another node. Being stopped meanwhile is for run to deal with.
 func (c *Call) await(reached func() bool) error {
 	if err := c.cursor.Await(c.ctx, reached); c.ctx.Err() == nil {
 		return err
@@ -66,7 +78,12 @@ func (c *Call) stopped() error {
 func (c *Call) send(r *Record) error {
 	// The rule may have changed while the call waited.
 	if c.d.rule(c.request, r.Tool) == config.Deny && r.Sends == 0 {
-		return c.conclude(func() []ledger.Event { return []ledger.Event{r.event(deniedByRule(r.Server, r.Tool), nil)} })
+		return c.conclude(func() []ledger.Event {
+			if c.record.Sends > 0 || c.record.State.Ended() {
+				return nil
+			}
+			return []ledger.Event{r.event(deniedByRule(r.Server, r.Tool), nil)}
+		})
 	}
 	reply, err := c.exchange(r)
 	switch {
@@ -122,8 +139,8 @@ func (c *Call) sending(repeatable bool) error {
 		return ErrClosing
 	}
 	return c.cursor.Update(c.ctx, func() ([]ledger.Event, error) {
-		if c.record.State.Ended() {
-			return nil, errors.New("the call ended before it was sent")
+		if c.record.State.Ended() || !c.ours() {
+			return nil, errors.New("the call ended or moved before it was sent")
 		}
 		return []ledger.Event{c.record.event(&ledger.CallSent{Repeatable: repeatable}, nil)}, nil
 	})
@@ -134,7 +151,12 @@ func (c *Call) broke(failure *upstream.Error) error {
 	if failure.Resend {
 		c.refusals++
 	}
-	return c.conclude(func() []ledger.Event { return c.record.afterFailure(failure, c.refusals) })
+	return c.conclude(func() []ledger.Event {
+		if !c.ours() {
+			return nil
+		}
+		return c.record.afterFailure(failure, c.refusals)
+	})
 }
 
 // afterFailure decides between sending a call again and ending it.

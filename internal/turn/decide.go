@@ -19,6 +19,7 @@ type effect int
 const (
 	decideAgain effect = iota
 	rest               // the turn is over
+	yield              // another runner has claimed the turn
 	runCalls
 	askModel
 )
@@ -29,8 +30,10 @@ func (s *state) decide(runner string, now time.Time) ([]ledger.Event, effect) {
 	switch {
 	case !s.Active:
 		return nil, rest
-	case s.turn.runner != runner:
+	case s.Runner == "":
 		return s.claim(runner), decideAgain
+	case s.Runner != runner:
+		return nil, yield
 	case s.turn.stopping:
 		return s.stop(), decideAgain
 	case s.handsBack():
@@ -49,6 +52,9 @@ func (s *state) decide(runner string, now time.Time) ([]ledger.Event, effect) {
 // claim makes the turn this runner's. A request that an earlier one left open is
 // lost, and safe to repeat, since no tool runs before a message is complete.
 func (s *state) claim(runner string) []ledger.Event {
+	if !s.Active || s.Runner == runner {
+		return nil
+	}
 	events := []ledger.Event{{Body: &ledger.TurnClaimed{Runner: runner}}}
 	if s.step.open {
 		lost := fault.New(fault.Waybill, "interrupted", "Waybill stopped while the model was answering")

@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"sync"
@@ -41,7 +42,7 @@ type Engine struct {
 
 // New returns an engine that does nothing until it is asked.
 func New(store ledger.Store, dispatcher *dispatch.Dispatcher, pool *upstream.Pool, source *config.Source) *Engine {
-	return &Engine{store: store, dispatcher: dispatcher, pool: pool, config: source, id: rand.Text()[:10], held: map[string]*conversation{}, loans: map[string]Loans{}}
+	return &Engine{store: store, dispatcher: dispatcher, pool: pool, config: source, id: cmp.Or(dispatcher.Node, rand.Text()[:10]), held: map[string]*conversation{}, loans: map[string]Loans{}}
 }
 
 // A conversation is the one fold of a stream that everything in this process shares.
@@ -62,7 +63,11 @@ type conversation struct {
 
 // Apply implements ledger.Fold.
 func (c *conversation) Apply(e ledger.Event) {
-	if c.state.Apply(e); c.state.turn.stopping && c.interrupt != nil {
+	switch c.state.Apply(e); {
+	case c.interrupt == nil:
+	case is[*ledger.TurnClaimed](e):
+		c.interrupt(errMovedOn)
+	case c.state.turn.stopping:
 		c.interrupt(errStopped)
 	}
 }
@@ -77,6 +82,13 @@ func (e *Engine) with(ctx context.Context, id string, use func(*conversation) er
 	var exists bool
 	if err := c.cursor.Read(ctx, func() { exists = c.state.created != nil }); err != nil {
 		return err
+	}
+	if exists && e.dispatcher.Node != "" {
+		// An erasure by another node leaves no event to read.
+		found, err := e.store.Conversations(ctx, ledger.ConversationFilter{IDs: []string{id}})
+		if exists = len(found) > 0; err != nil {
+			return err
+		}
 	}
 	if !exists {
 		return ledger.NotFound("conversation", id)

@@ -10,8 +10,11 @@ import (
 	"waybill/internal/ledger"
 )
 
-// errOvertaken breaks off a step whose turn was stopped.
-var errOvertaken = errors.New("the turn has moved on")
+var (
+	// errMovedOn breaks off a step whose turn was stopped or taken over.
+	errMovedOn   = errors.New("the turn has moved on")
+	errTakenOver = fault.New(fault.Waybill, "taken-over", "another node has taken over the turn")
+)
 
 // A runner performs the effects of one conversation.
 type runner struct {
@@ -24,6 +27,14 @@ type runner struct {
 func (e *Engine) Advance(ctx context.Context, id string) error {
 	return e.with(ctx, id, func(c *conversation) error {
 		r := runner{e, c}
+		if err := c.cursor.Update(ctx, func() ([]ledger.Event, error) { return c.state.claim(e.id), nil }); err != nil {
+			return err
+		}
+		if e.dispatcher.Node != "" {
+			following, stop := context.WithCancel(ctx)
+			defer stop()
+			go c.cursor.Follow(following, func() {})
+		}
 		for {
 			if effect, err := r.next(ctx); err != nil || effect == rest {
 				return errors.Join(err, r.showHoldUp(ctx, err))
@@ -45,12 +56,14 @@ func (r runner) next(ctx context.Context) (effect effect, err error) {
 	case err != nil:
 	case effect == rest:
 		r.returnLoans()
+	case effect == yield:
+		return effect, errTakenOver
 	case effect == runCalls:
 		err = r.runCalls(work)
 	case effect == askModel:
 		err = r.step(work)
 	}
-	if ctx.Err() == nil && (work.Err() != nil || errors.Is(err, errOvertaken)) {
+	if ctx.Err() == nil && (work.Err() != nil || errors.Is(err, errMovedOn)) {
 		return decideAgain, nil
 	}
 	return effect, errors.Join(err, ctx.Err())
@@ -59,8 +72,8 @@ func (r runner) next(ctx context.Context) (effect effect, err error) {
 // commit appends what build returns, unless the turn has moved on.
 func (r runner) commit(ctx context.Context, build func(*state) []ledger.Event) error {
 	return r.cursor.Update(ctx, func() ([]ledger.Event, error) {
-		if s := r.state; !s.Active || s.turn.stopping || s.turn.runner != r.id {
-			return nil, errOvertaken
+		if s := r.state; !s.Active || s.turn.stopping || s.Runner != r.id {
+			return nil, errMovedOn
 		}
 		return build(r.state), nil
 	})
@@ -94,7 +107,7 @@ func (r runner) runCalls(ctx context.Context) error {
 	running := make([]*dispatch.Call, len(open))
 	for i, c := range open {
 		var err error
-		if running[i], err = r.dispatcher.Resume(r.cursor, &c.Record, lent[i]); err != nil {
+		if running[i], err = r.dispatcher.Resume(ctx, r.cursor, &c.Record, lent[i]); err != nil {
 			return err
 		}
 	}
@@ -110,7 +123,8 @@ func (r runner) runCalls(ctx context.Context) error {
 	return errs
 }
 
-// cancelIfStopped leaves the calls to the dispatcher if the daemon is shutting down.
+// cancelIfStopped leaves the calls to the dispatcher if the turn is to go on elsewhere,
+// or after a restart.
 func cancelIfStopped(ctx context.Context, calls []*dispatch.Call) error {
 	if errors.Is(context.Cause(ctx), errStopped) {
 		for _, c := range calls {

@@ -40,7 +40,6 @@ type call struct {
 
 // turnState is about the turn under way or, between turns, the last one.
 type turnState struct {
-	runner   string
 	stopping bool
 	// again is set by a message that came after the stop, and so starts a new turn.
 	again   bool
@@ -113,8 +112,6 @@ func (s *state) applyTurn(e ledger.Event) {
 		s.briefs.start(e)
 		s.turn = turnState{startedAt: e.At}
 		s.step.failures, s.step.wasted = 0, 0
-	case *ledger.TurnClaimed:
-		s.turn.runner = b.Runner
 	case *ledger.StopRequested:
 		s.turn.stopping, s.turn.again = true, false
 	case *ledger.TurnEnded:

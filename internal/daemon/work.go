@@ -1,0 +1,71 @@
+package daemon
+
+import (
+	"context"
+	"crypto/rand"
+	"os"
+	"strings"
+
+	"waybill/internal/dispatch"
+	"waybill/internal/ledger/postgres"
+	"waybill/internal/ledger/sqlite"
+	"waybill/internal/schedule"
+	"waybill/internal/schedule/temporal"
+	"waybill/internal/turn"
+)
+
+func (d *daemon) openStore(ctx context.Context) (err error) {
+	if d.Database == "" {
+		d.store, err = sqlite.Open(string(d.Data), sqlite.Options{Logger: d.Logger})
+		return err
+	}
+	if err := os.MkdirAll(string(d.Data), 0o700); err != nil {
+		return err
+	}
+	d.shared, err = postgres.Open(ctx, d.Database, d.Logger)
+	d.store = d.shared
+	return err
+}
+
+// startWork sets calls and turns going, and returns the function that stops them.
+func (d *daemon) startWork(ctx context.Context) (stop func(), err error) {
+	d.dispatcher = dispatch.New(d.store, d.pool, d.Config, d.Logger)
+	d.dispatcher.Sample = turn.Sampler(d.Config)
+	start := d.workAlone
+	if d.shared != nil {
+		d.dispatcher.Node, start = "node_"+strings.ToLower(rand.Text()[:10]), d.joinCluster
+	}
+	d.turns = turn.New(d.store, d.dispatcher, d.pool, d.Config)
+	if stop, err = start(ctx); err != nil {
+		d.dispatcher.Close()
+	}
+	return stop, err
+}
+
+// workAlone takes up what the last run left open.
+func (d *daemon) workAlone(ctx context.Context) (stop func(), err error) {
+	if err := d.dispatcher.Recover(ctx); err != nil {
+		return nil, err
+	}
+	scheduler, err := schedule.Start(ctx, d.turns, d.store, d.Logger)
+	return func() { scheduler.Close(); d.dispatcher.Close() }, err
+}
+
+func (d *daemon) joinCluster(ctx context.Context) (stop func(), err error) {
+	cluster, err := d.store.Value(ctx, "cluster", "id")
+	if err != nil {
+		return nil, err
+	}
+	// A ledger that was moved here may hold calls that a daemon on its own left open.
+	if err := d.dispatcher.Recover(ctx); err != nil {
+		return nil, err
+	}
+	scheduler, err := temporal.Start(ctx, temporal.Options{
+		Address: d.Temporal, Cluster: string(cluster), Engine: d.turns, Dispatcher: d.dispatcher, Unclaimed: d.shared.Unclaimed, Logger: d.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.Logger.Info("joined the cluster", "node", d.dispatcher.Node, "temporal", d.Temporal)
+	return func() { scheduler.Drain(); d.dispatcher.Close(); scheduler.Close() }, nil
+}

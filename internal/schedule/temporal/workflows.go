@@ -1,0 +1,72 @@
+package temporal
+
+import (
+	"errors"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+)
+
+// These names are in Temporal's histories, which outlive an upgrade. So does the
+// order of the workflows' steps. Ids are all that the histories ever hold.
+const (
+	conversationWorkflow = "Conversation"
+	nodeWorkflow         = "Node"
+	advanceActivity      = "Advance"
+	aliveActivity        = "Alive"
+	adoptActivity        = "Adopt"
+	wakeSignal           = "wake"
+)
+
+const (
+	// silence is how long a node may go unheard before its work moves. Twice this
+	// is still under ten seconds, for a task that is first handed to a frozen node.
+	silence   = 4 * time.Second
+	heartbeat = silence / 3
+	// forever stands in for no limit, which Temporal does not allow.
+	forever = 10 * 365 * 24 * time.Hour
+)
+
+var untilItWorks = workflow.ActivityOptions{
+	StartToCloseTimeout: forever,
+	HeartbeatTimeout:    silence,
+	RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 100 * time.Millisecond, BackoffCoefficient: 1.2, MaximumInterval: time.Second},
+}
+
+// conversation keeps one Advance running somewhere until the conversation rests,
+// and runs another if it was woken meanwhile.
+func conversation(ctx workflow.Context, id string) error {
+	ctx = workflow.WithActivityOptions(ctx, untilItWorks)
+	wakes := workflow.GetSignalChannel(ctx, wakeSignal)
+	for {
+		for wakes.Len() > 0 {
+			wakes.ReceiveAsync(nil)
+		}
+		if workflow.GetInfo(ctx).GetContinueAsNewSuggested() {
+			return workflow.NewContinueAsNewError(ctx, conversationWorkflow, id)
+		}
+		if err := workflow.ExecuteActivity(ctx, advanceActivity, id).Get(ctx, nil); err != nil || wakes.Len() == 0 {
+			return err
+		}
+	}
+}
+
+// node waits until a node has gone, and then has another adopt the calls that it
+// was running outside conversations. Missed heartbeats alone may be Temporal's own
+// outage, so a node has gone only when it also fails to take a new task.
+func node(ctx workflow.Context, id string) error {
+	onNode := workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+		TaskQueue: nodeQueue(id), ScheduleToStartTimeout: silence, StartToCloseTimeout: forever, HeartbeatTimeout: silence,
+		RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1},
+	})
+	err := workflow.ExecuteActivity(onNode, aliveActivity).Get(ctx, nil)
+	timeout, timedOut := errors.AsType[*temporal.TimeoutError](err)
+	if err != nil && (!timedOut || timeout.TimeoutType() != enums.TIMEOUT_TYPE_SCHEDULE_TO_START) {
+		return workflow.NewContinueAsNewError(ctx, nodeWorkflow, id)
+	}
+	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, untilItWorks), adoptActivity, id).Get(ctx, nil)
+}
+
+func nodeQueue(id string) string { return "waybill-" + id }

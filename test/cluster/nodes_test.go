@@ -1,0 +1,119 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+
+	"waybill/internal/contract"
+	"waybill/internal/ledger"
+	"waybill/internal/testserver"
+	"waybill/test/harness"
+)
+
+// hold starts a turn whose write waits at a gate. It returns the node that runs it,
+// and the conversation as another node serves it.
+func (s *shop) hold(gate string) (runner string, elsewhere *harness.Conversation) {
+	before := len(s.server.Log(testserver.Received, "write"))
+	c := s.nodes[0].Ask(fmt.Sprintf(`write {"hold":%q}`, gate))
+	s.server.Await(testserver.Received, "write", before+1)
+	runner, i := s.nameOf(c.Read().Runner)
+	return runner, s.nodes[(i+1)%3].Conversation(c.ID)
+}
+
+func TestAnyNodeServesAnyConversation(t *testing.T) {
+	s := newShop(t, obey)
+	s.script("up")
+	// The steps share a cluster, since one takes seconds to start.
+	step := func(name string, run func()) {
+		t.Log(name)
+		run()
+	}
+
+	step("AnApprovalOnOneNodeRunsTheCallOnce", func() {
+		id := s.nodes[0].Ask("count {}").ID
+		viewer := s.nodes[1].Conversation(id).View(0)
+		call := s.nodes[2].Conversation(id).AwaitCall(ledger.AwaitingApproval)
+		for _, node := range s.nodes {
+			node.Decide(call.ID, true)
+		}
+		viewer.Until(&ledger.TurnEnded{})
+		if runs := len(s.server.Log(testserver.Received, "count")); runs != 1 {
+			t.Errorf("the call ran %d times", runs)
+		}
+		s.nodes[2].API(http.MethodDelete, "/api/conversations/"+id, nil, nil)
+		for i, node := range s.nodes {
+			if status := node.Do(node.NewRequest(http.MethodGet, "/api/conversations/"+id, nil)).Status; status != http.StatusNotFound {
+				t.Errorf("node %d answers %d for an erased conversation", i+1, status)
+			}
+		}
+	})
+
+	step("AStopReachesTheServer", func() {
+		_, c := s.hold("stop")
+		c.Stop()
+		s.server.Await(testserver.Cancelled, "write", 1)
+		if state := c.Await(ledger.StatusIdle).Calls[0].State; state != ledger.Cancelled {
+			t.Errorf("the call is %s", state)
+		}
+	})
+
+	step("AMessageWhoseNodeDiedAtOnceIsStillRun", func() {
+		c := s.nodes[0].NewConversation()
+		must(t, openStore(t, s.databaseURL("public")).Append(t.Context(), c.ID, 1,
+			ledger.Event{Body: &ledger.MessageReceived{Text: "read {}"}}, ledger.Event{Body: &ledger.TurnStarted{}}))
+		if answer := c.Await(ledger.StatusIdle).Answer(); answer != "ok" {
+			t.Errorf("the answer is %q", answer)
+		}
+	})
+
+	step("AFrozenNodeLosesItsTurnAndItsResultIsLate", func() {
+		runner, c := s.hold("frozen")
+		s.signal(runner, syscall.SIGSTOP)
+		s.server.Release("frozen")
+		told := c.Await(ledger.StatusIdle)
+		if !strings.Contains(told.Answer(), "may have run") {
+			t.Errorf("the model was told %q", told.Answer())
+		}
+		s.signal(runner, syscall.SIGCONT)
+		events := c.View(told.Seq).Until(&ledger.CallAnswered{})
+		if len(events) != 1 || !events[0].Body.(*ledger.CallAnswered).Late {
+			t.Errorf("the node that woke up added %+v", events)
+		}
+	})
+
+	step("ADrainingNodeFinishesItsCall", func() {
+		runner, c := s.hold("drain")
+		s.signal(runner, syscall.SIGTERM)
+		_, i := s.nameOf(c.Read().Runner)
+		harness.Eventually(t, "the node to stop listening", func() bool {
+			response, err := http.Get(s.nodes[i].URL)
+			return err != nil || response.Body.Close() != nil
+		})
+		s.server.Release("drain")
+		if answer := c.Await(ledger.StatusIdle).Answer(); answer != "ok" {
+			t.Errorf("the answer is %q", answer)
+		}
+		s.restart(runner)
+	})
+
+	step("ACallOnADeadNodeEndsAsUnknown", func() {
+		var call contract.Created
+		before := len(s.server.Log(testserver.Received, "write"))
+		s.nodes[0].API(http.MethodPost, "/api/calls", harness.Object{"server": "shop", "tool": "write", "arguments": harness.Object{"hold": "never"}}, &call)
+		s.server.Await(testserver.Received, "write", before+1)
+		s.signal("node1", syscall.SIGKILL)
+		var trail contract.Trail
+		harness.Eventually(t, "the call to end", func() bool {
+			s.nodes[1].API(http.MethodGet, "/api/calls/"+call.ID, nil, &trail)
+			return trail.Call.State.Ended()
+		})
+		if trail.Call.State != ledger.Unknown || len(s.server.Log(testserver.Received, "write")) != before+1 {
+			t.Errorf("the call is %+v", trail.Call)
+		}
+	})
+}

@@ -1,0 +1,117 @@
+//go:build cluster
+
+// Package cluster tests Waybill on a real PostgreSQL and Temporal, which
+// deploy/cluster starts. Their programs must be on PATH: see .ci/suites/cluster.
+package cluster
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"waybill/test/harness"
+)
+
+// A rig is the folder of one cluster.
+type rig struct {
+	t      testing.TB
+	folder string
+	env    []string
+	// nodes are clients of the nodes. The script runs their processes.
+	nodes [3]*harness.Daemon
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// newRig starts nothing yet.
+func newRig(t testing.TB, options harness.Options) *rig {
+	// A test's own folder may be too deep for PostgreSQL's socket.
+	folder, err := os.MkdirTemp("", "waybill")
+	must(t, err)
+	r, port := &rig{t: t, folder: folder}, freePorts(4)
+	first := harness.Prepare(t, options)
+	must(t, os.Symlink(first.ConfigFile, filepath.Join(folder, "config.json")))
+	r.env = append(slices.Clone(first.Env), fmt.Sprint("PORT=", port), "PATH="+filepath.Dir(harness.Binary(t))+":"+os.Getenv("PATH"))
+	for i := range r.nodes {
+		node := *first
+		node.URL = fmt.Sprint("http://127.0.0.1:", port+i)
+		node.Env = append(slices.Clone(first.Env), "WAYBILL_URL="+node.URL)
+		r.nodes[i] = &node
+	}
+	t.Cleanup(func() {
+		r.script("down")
+		if logs, _ := filepath.Glob(filepath.Join(folder, "*.log")); t.Failed() {
+			for _, path := range logs {
+				log, _ := os.ReadFile(path)
+				t.Logf("%s ends:\n%s", filepath.Base(path), log[max(0, len(log)-3000):])
+			}
+		}
+		must(t, os.RemoveAll(folder))
+	})
+	return r
+}
+
+// freePorts returns the first of n in a row, below those that the system hands out.
+func freePorts(n int) int {
+	for {
+		first, free := 20000+rand.N(10000), true
+		for port := first; port < first+n && free; port++ {
+			listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+			free = err == nil && listener.Close() == nil
+		}
+		if free {
+			return first
+		}
+	}
+}
+
+func (r *rig) script(args ...string) {
+	r.t.Helper()
+	cmd := exec.Command(filepath.Join(harness.Root(r.t), "deploy", "cluster"), append([]string{r.folder}, args...)...)
+	cmd.Env = r.env
+	if out, err := cmd.CombinedOutput(); err != nil {
+		r.t.Fatalf("deploy/cluster %v: %v\n%s", args, err, out)
+	}
+}
+
+func (r *rig) restart(name string) {
+	r.script("stop", name)
+	r.script("start", name)
+}
+
+func (r *rig) signal(name string, signal syscall.Signal) {
+	text, err := os.ReadFile(filepath.Join(r.folder, name+".pid"))
+	must(r.t, err)
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	must(r.t, err)
+	must(r.t, syscall.Kill(pid, signal))
+}
+
+// nameOf returns the script's name for the node with this id, from the logs.
+func (r *rig) nameOf(id string) (name string, index int) {
+	for i := range r.nodes {
+		name := fmt.Sprint("node", i+1)
+		if log, _ := os.ReadFile(filepath.Join(r.folder, name+".log")); id != "" && strings.Contains(string(log), `"joined the cluster" node=`+id) {
+			return name, i
+		}
+	}
+	r.t.Fatalf("no node has the id %q", id)
+	return "", 0
+}
+
+func (r *rig) databaseURL(schema string) string {
+	return "postgres:///postgres?user=waybill&host=" + r.folder + "&search_path=" + schema
+}
