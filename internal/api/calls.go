@@ -64,11 +64,7 @@ func (a *API) listCalls(r *http.Request, q contract.CallQuery) (list contract.Ca
 }
 
 func (a *API) conversationCalls(r *http.Request, _ none) (list contract.CallList, err error) {
-	if err := requireConversation(r.Context(), a.Store, r.PathValue("id")); err != nil {
-		return list, err
-	}
-	list.Calls, err = a.Store.Calls(r.Context(), ledger.CallFilter{Conversation: r.PathValue("id")})
-	slices.SortFunc(list.Calls, func(x, y ledger.Call) int { return int(x.Seq - y.Seq) })
+	list.Calls, err = a.Turns.Calls(r.Context(), r.PathValue("id"))
 	return list, err
 }
 

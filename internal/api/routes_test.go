@@ -49,7 +49,7 @@ func TestAnswers(t *testing.T) {
 		{"POST CALL/decision", `{"allow":false}`, 200, []string{`"counted":false`, `"state":"answered"`}},
 
 		{"POST /api/conversations", `{"model":"nope/x"}`, 400, []string{"unknown-provider"}},
-		{"POST /api/conversations", `{"sytem":"x"}`, 400, []string{`\"sytem\" is not a field`}},
+		{"POST /api/conversations", `{"prompt":"x"}`, 400, []string{`\"prompt\" is not a field`}},
 		{"POST /api/conversations", `{"limits":{"rounds":"9"}}`, 400, []string{`\"limits/rounds\" must be a whole number`}},
 		{"POST /api/conversations", `{"title":"` + strings.Repeat("x", 501) + `"}`, 400, []string{"at most 500"}},
 		{"POST CONV/messages", `{"text":`, 400, []string{"must be a JSON object"}},

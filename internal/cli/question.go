@@ -23,9 +23,6 @@ func (a *app) showQuestion(call contract.CallDetail) {
 	if params.Text("mode") == "url" {
 		a.err.Println("  It wants you to open ", show.Bold.Of("%s", params.Text("url")))
 	}
-	for _, f := range form.Fields(params) {
-		a.err.Println("  ", f.Name, " ", show.Dim.Of("%s", f.Hint()))
-	}
 }
 
 func (t *attendant) askQuestion(ctx context.Context, call contract.CallDetail) (jsontext.Value, error) {
@@ -51,6 +48,7 @@ func (t *attendant) askQuestion(ctx context.Context, call contract.CallDetail) (
 }
 
 func (t *attendant) askField(ctx context.Context, f form.Field) (jsontext.Value, error) {
+	t.err.Println(show.Dim.Of("%s", f.Hint()))
 	for {
 		text, err := t.keyboard().read(ctx, f.Label()+":")
 		if err != nil {

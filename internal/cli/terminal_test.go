@@ -39,10 +39,12 @@ func startTerminal(ts *testscript.TestScript, _ bool, args []string) {
 	*terminalOf(ts) = terminal{cmd: cmd, keys: keys, output: output}
 	go func() {
 		defer close(output)
-		for err := error(nil); err == nil; {
-			chunk, n := make([]byte, 4096), 0
-			n, err = keys.Read(chunk)
-			output <- chunk[:n]
+		for {
+			chunk := make([]byte, 4096)
+			n, err := keys.Read(chunk)
+			if output <- chunk[:n]; err != nil {
+				return
+			}
 		}
 	}()
 }

@@ -4,6 +4,7 @@
 package contract
 
 import (
+	"net/http"
 	"net/url"
 	"reflect"
 	"regexp"
@@ -61,7 +62,7 @@ func (o Operation) Pattern() string { return o.Method + " " + o.Path }
 
 // HasBody reports whether the input is a JSON body rather than a query.
 func (o Operation) HasBody() bool {
-	return o.Method != "GET" && o.Method != "DELETE" && o.In != reflect.TypeFor[None]()
+	return o.Method != http.MethodGet && o.Method != http.MethodDelete && o.In != reflect.TypeFor[None]()
 }
 
 var wildcard = regexp.MustCompile(`\{\w+\}`)

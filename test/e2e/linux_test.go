@@ -83,12 +83,12 @@ func TestFullDiskRefusesNewWorkAndDamagesNothing(t *testing.T) {
 			contains(t, "the refusal", string(response.Body), ledger.CodeDiskFull, w.Data)
 			break
 		}
-		c.Calls() // Reading an index makes the ledger write to its database now.
+		w.API(http.MethodGet, "/api/calls", nil, nil) // Reading an index makes the ledger write to its database now.
 	}
 	equal(t, "what can still be read", earlier.Read().Answer(), "You said: Before.")
 	w.crm.Release("full")
 	c.View(0).Until(&ledger.CallAnswered{})
-	equal(t, "the state of the call that was under way", c.Read().Calls[0].State, ledger.Answered)
+	statesAre(t, c, ledger.Answered)
 
 	equal(t, "the error", os.Remove(filler), nil)
 	equal(t, "messages", len(c.Await(ledger.StatusIdle).Messages), 3+accepted)

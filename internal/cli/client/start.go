@@ -2,7 +2,6 @@ package client
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -45,12 +44,15 @@ func start(ctx context.Context, options Options) error {
 }
 
 func launch(ctx context.Context, options Options) error {
-	self, selfErr := os.Executable()
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
 	log, err := openLog(options.Data.LogPath())
-	defer log.Close()
-	if err = cmp.Or(selfErr, err); err != nil {
+	if err != nil {
 		return startFault().WithEvidence("%v", err)
 	}
+	defer log.Close()
 	from, _ := log.Seek(0, io.SeekEnd)
 	daemon := exec.Command(self, "serve", "--background", "--config", options.Config, "--data", string(options.Data))
 	daemon.Stdout, daemon.Stderr, daemon.SysProcAttr = log, log, detached()

@@ -45,19 +45,31 @@ func Fields(params mcpwire.Object) (fields []Field) {
 	return fields
 }
 
-// Choices returns the values that the field, or each item of it, is limited to.
-func (f Field) Choices() (choices []string) {
+// options returns the values that the field, or each item of it, is limited to, and
+// the title of each, which may be empty.
+func (f Field) options() (values, titles []string) {
 	schema := f.Schema
 	if items := schema.Get("items"); items != nil {
 		schema = mcpwire.Members(items)
 	}
+	names, _ := mcpwire.Elements(schema.Get("enumNames"))
 	for _, key := range []string{"enum", "oneOf", "anyOf"} {
 		options, _ := mcpwire.Elements(schema.Get(key))
-		for _, option := range options {
-			choices = append(choices, cmp.Or(mcpwire.Text(option), mcpwire.Members(option).Text("const")))
+		for i, option := range options {
+			title := mcpwire.Members(option).Text("title")
+			if i < len(names) {
+				title = mcpwire.Text(names[i])
+			}
+			values, titles = append(values, cmp.Or(mcpwire.Text(option), mcpwire.Members(option).Text("const"))), append(titles, title)
 		}
 	}
-	return choices
+	return values, titles
+}
+
+// Choices returns the values that the field, or each item of it, is limited to.
+func (f Field) Choices() []string {
+	values, _ := f.options()
+	return values
 }
 
 // Label is what the field is called for people.
@@ -65,7 +77,13 @@ func (f Field) Label() string { return cmp.Or(f.Schema.Text("title"), f.Name) }
 
 // Hint says what the field takes.
 func (f Field) Hint() string {
-	notes := []string{cmp.Or(strings.Join(f.Choices(), " | "), f.Schema.Text("format"), f.Schema.Text("type"))}
+	choices, titles := f.options()
+	for i, title := range titles {
+		if title != "" {
+			choices[i] += " = " + title
+		}
+	}
+	notes := []string{cmp.Or(strings.Join(choices, " | "), f.Schema.Text("format"), f.Schema.Text("type"))}
 	if f.Schema.Text("type") == "array" {
 		notes = append(notes, "any, with commas between")
 	}

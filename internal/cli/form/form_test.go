@@ -32,3 +32,11 @@ func TestTypedAnswersBecomeValuesOfTheFieldsType(t *testing.T) {
 		}
 	}
 }
+
+func TestHintGivesTheTitlesOfChoices(t *testing.T) {
+	for _, schema := range []string{`{"oneOf":[{"const":"a","title":"Ada"}]}`, `{"enum":["a"],"enumNames":["Ada"]}`} {
+		if got := (Field{Schema: mcpwire.Members([]byte(schema))}).Hint(); got != "(a = Ada; optional)" {
+			t.Errorf("the hint for %s is %q", schema, got)
+		}
+	}
+}

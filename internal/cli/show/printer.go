@@ -44,13 +44,18 @@ type Printer struct {
 	Terminal bool
 	w        io.Writer
 	colour   bool
+	// columns is the terminal's width, or 0.
+	columns int
 }
 
 // NewPrinter returns a printer that uses colour if w is a terminal and NO_COLOR is unset.
 func NewPrinter(w io.Writer) *Printer {
-	file, ok := w.(*os.File)
-	terminal := ok && term.IsTerminal(int(file.Fd()))
-	return &Printer{terminal, w, terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	p := &Printer{w: w}
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		p.Terminal, p.colour = true, os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+		p.columns, _, _ = term.GetSize(int(file.Fd()))
+	}
+	return p
 }
 
 // Print writes its arguments with nothing between them. Each is Styled, or is
@@ -140,10 +145,22 @@ func (p *Printer) Table(header string, rows [][]any) {
 		cells = append(cells, line)
 	}
 	for _, line := range cells {
-		var b strings.Builder
-		for i, cell := range line {
-			b.WriteString(cell + strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)+2))
-		}
-		_, _ = io.WriteString(p.w, strings.TrimRight(b.String(), " ")+"\n")
+		_, _ = io.WriteString(p.w, p.align(line, widths)+"\n")
 	}
+}
+
+// minLastCell is the least that is worth keeping of a last cell that does not fit.
+const minLastCell = 12
+
+// align pads cells to their widths, and cuts the last to spare a terminal a wrapped line.
+func (p *Printer) align(cells []string, widths []int) string {
+	var b strings.Builder
+	last := len(cells) - 1
+	for i, cell := range cells[:last] {
+		b.WriteString(cell + strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)+2))
+	}
+	if room := p.columns - ansi.StringWidth(b.String()); room >= minLastCell {
+		return strings.TrimRight(b.String()+ansi.Truncate(cells[last], room, "…"), " ")
+	}
+	return strings.TrimRight(b.String()+cells[last], " ")
 }

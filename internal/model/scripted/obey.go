@@ -29,8 +29,10 @@ func Obey() Script {
 		case verb == "call" || verb == "loop":
 			reply := Reply{Text: "Calling."}
 			for line := range strings.Lines(r.Prompt()) {
-				tool, arguments, _ := strings.Cut(strings.TrimSpace(strings.TrimPrefix(line, verb)), " ")
-				reply.Calls = append(reply.Calls, Call{Name: tool, Arguments: arguments})
+				if call, ok := strings.CutPrefix(line, verb+" "); ok {
+					tool, arguments, _ := strings.Cut(strings.TrimSpace(call), " ")
+					reply.Calls = append(reply.Calls, Call{Name: tool, Arguments: arguments})
+				}
 			}
 			return reply
 		case verb == "stumble" && !again:
