@@ -48,13 +48,16 @@ var bodyTypes = func() map[string]reflect.Type {
 // a surrogate pair, a name given twice. None of it may stop a record being kept.
 var Lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
-// DecodeBody returns the body of the named type that data describes.
+// DecodeBody returns the body of the named type that data, if any, describes.
 func DecodeBody(name string, data []byte) (Body, error) {
 	t, ok := bodyTypes[name]
 	if !ok {
 		return nil, fmt.Errorf("event type %q is unknown to this version of Waybill", name)
 	}
 	body, _ := reflect.TypeAssert[Body](reflect.New(t))
+	if len(data) == 0 {
+		return body, nil
+	}
 	if err := json.Unmarshal(data, body, Lenient); err != nil {
 		return nil, fmt.Errorf("decode %s event: %w", name, err)
 	}

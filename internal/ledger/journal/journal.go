@@ -23,8 +23,7 @@ import (
 )
 
 const (
-	// HeaderSize is how many bytes Write needs at the front of a record.
-	HeaderSize = 12
+	headerSize = 12
 
 	// reserve is the space that each file claims at once, so that calls under way
 	// can still be accounted for after the disk has filled.
@@ -37,14 +36,17 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// A Journal is a pair of files. Write and Begin must not run at the same time as
-// each other; Sync may run alongside anything.
+// A Journal is a pair of files. Add, Write and Begin must not run at the same time
+// as each other; Sync may run alongside anything.
 type Journal struct {
 	files [2]*os.File
 	// salt starts every checksum, so that no payload can pose as a record.
 	salt       uint32
 	generation int64
 	offset     int64
+	// The records for the next Write are parts, and then buffer.
+	parts  [][]byte
+	buffer []byte
 
 	mu      sync.Mutex
 	flushed sync.Cond
@@ -94,29 +96,49 @@ func (j *Journal) Begin(generation int64) {
 	j.generation, j.offset = generation, 0
 }
 
-// Write adds a record made of head, less its first HeaderSize bytes, and then
-// rest. The record survives the process at once, and a power cut soon after.
-func (j *Journal) Write(head []byte, rest ...[]byte) error {
-	length, sum := len(head)-HeaderSize, crc32.Update(j.salt, castagnoli, head[HeaderSize:])
+// Add makes a record of head and rest, for the next Write. It copies only head.
+func (j *Journal) Add(head []byte, rest ...[]byte) {
+	length, sum := len(head), crc32.Update(j.salt, castagnoli, head)
 	for _, part := range rest {
 		length, sum = length+len(part), crc32.Update(sum, castagnoli, part)
 	}
-	binary.LittleEndian.PutUint32(head[0:], uint32(length))
-	binary.LittleEndian.PutUint32(head[4:], uint32(j.generation))
-	binary.LittleEndian.PutUint32(head[8:], sum^uint32(j.generation))
-
-	file, end := j.files[j.generation%2], j.offset+int64(len(head))
-	if _, err := file.WriteAt(head, j.offset); err != nil {
-		return err
+	for _, field := range [...]uint32{uint32(length), uint32(j.generation), sum ^ uint32(j.generation)} {
+		j.buffer = binary.LittleEndian.AppendUint32(j.buffer, field)
 	}
-	for _, part := range rest {
+	if j.buffer = append(j.buffer, head...); len(rest) > 0 {
+		j.parts, j.buffer = append(append(j.parts, j.buffer), rest...), j.buffer[len(j.buffer):]
+	}
+}
+
+// Write writes the records that were added. They survive the process at once, and a
+// power cut soon after. If it fails, none of them counts.
+func (j *Journal) Write() error {
+	parts := append(j.parts, j.buffer)
+	defer clear(parts)
+	if j.parts, j.buffer = parts[:0], j.buffer[:0]; cap(j.buffer) > reserve {
+		j.buffer = nil
+	}
+	file, end := j.files[j.generation%2], j.offset
+	for _, part := range parts {
 		if _, err := file.WriteAt(part, end); err != nil {
-			return err
+			// Those that did fit must not come back after a crash.
+			return errors.Join(err, blank(file, j.offset))
 		}
 		end += int64(len(part))
 	}
+	if end == j.offset {
+		return nil
+	}
 	j.offset = end
 	return j.markWritten()
+}
+
+// blank zeroes a file from an offset on. It takes no new space.
+func blank(file *os.File, from int64) error {
+	if _, err := file.WriteAt(make([]byte, max(0, reserve-from)), from); err != nil {
+		return err
+	}
+	return file.Truncate(max(reserve, from))
 }
 
 func (j *Journal) markWritten() error {
@@ -173,12 +195,12 @@ func (j *Journal) Read(generation int64) (records [][]byte, torn bool, err error
 	if err != nil {
 		return nil, false, err
 	}
-	for len(data) >= HeaderSize && binary.LittleEndian.Uint32(data[4:]) == uint32(generation) {
-		end := HeaderSize + int64(binary.LittleEndian.Uint32(data))
+	for len(data) >= headerSize && binary.LittleEndian.Uint32(data[4:]) == uint32(generation) {
+		end := headerSize + int64(binary.LittleEndian.Uint32(data))
 		if end > int64(len(data)) {
 			return records, true, nil
 		}
-		record := data[HeaderSize:end]
+		record := data[headerSize:end]
 		if crc32.Update(j.salt, castagnoli, record)^uint32(generation) != binary.LittleEndian.Uint32(data[8:]) {
 			return records, true, nil
 		}
@@ -200,11 +222,7 @@ func (j *Journal) Shrink(generation int64) error {
 
 // Wipe blanks the file of a generation that is no longer needed.
 func (j *Journal) Wipe(generation int64) error {
-	file := j.files[generation%2]
-	if _, err := file.WriteAt(make([]byte, reserve), 0); err != nil {
-		return err
-	}
-	return file.Truncate(reserve)
+	return blank(j.files[generation%2], 0)
 }
 
 // Close flushes and closes the files.

@@ -4,30 +4,45 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 
 	"waybill/internal/ledger"
-	"waybill/internal/ledger/journal"
 )
 
-// maxPooled keeps one huge commit from pinning its buffer.
-const maxPooled = 256 << 10
+const (
+	// maxPooled keeps one huge commit from pinning its buffer.
+	maxPooled = 256 << 10
+	maxGroup  = 128
+	// Once so many commits in a row were each to another stream than the one before,
+	// several writers are at work, and it pays to let them join a group.
+	busy = 4
+)
 
 var (
-	encoders  = sync.Pool{New: func() any { return new(encoder) }}
+	commits = sync.Pool{New: func() any { return new(commit) }}
+
 	errClosed = errors.New("the ledger is closed")
+	// These two send a commit round again.
+	errNotInMemory = errors.New("the stream must be looked up")
+	errBehind      = errors.New("the database has fallen behind")
 )
 
-// A commit is a record of the journal: the stream's id, the number of events, the
-// events, and then their large payloads.
+// A commit is one Append on its way into the journal.
 type commit struct {
-	stream  string
-	last    ledger.Seq
-	events  []ledger.Event
-	head    []byte // the record up to the large payloads
-	encoded []byte // the events within head
-	large   [][]byte
+	encoder
+	stream string
+	last   ledger.Seq
+	events []ledger.Event
+
+	// stored is the stream's last Seq in the database, as of Store.epoch lookedUpIn.
+	stored     ledger.Seq
+	lookedUpIn int64
+
+	// These belong to Store.mu.
+	done bool
+	err  error
 }
 
 // Append implements ledger.Log.
@@ -36,14 +51,14 @@ func (s *Store) Append(ctx context.Context, stream string, last ledger.Seq, even
 		return nil
 	}
 	ledger.Stamp(events, last)
-	enc, _ := encoders.Get().(*encoder)
-	c := commit{stream: stream, last: last, events: events}
-	err := c.encode(enc)
+	c, _ := commits.Get().(*commit)
+	*c = commit{encoder: c.encoder, stream: stream, last: last, events: events}
+	err := c.encode(stream, events)
 	if err == nil {
-		err = s.write(ctx, &c)
+		err = s.commit(ctx, c)
 	}
-	if cap(enc.out) <= maxPooled {
-		encoders.Put(enc)
+	if c.events, c.large = nil, nil; cap(c.out) <= maxPooled {
+		commits.Put(c)
 	}
 	if err != nil {
 		return s.explain(fmt.Errorf("append to %s: %w", stream, err))
@@ -55,39 +70,85 @@ func (s *Store) Append(ctx context.Context, stream string, last ledger.Seq, even
 	return err
 }
 
-// encode lays out the record in enc.
-func (c *commit) encode(enc *encoder) error {
-	enc.out = appendField(append(enc.out[:0], make([]byte, journal.HeaderSize)...), c.stream)
-	enc.out = appendNumber(enc.out, len(c.events))
-	start := len(enc.out)
-	for _, e := range c.events {
-		if err := enc.event(c.stream, e); err != nil {
+func (s *Store) commit(ctx context.Context, c *commit) (err error) {
+	for err == nil {
+		switch err = s.join(c); {
+		case errors.Is(err, errNotInMemory):
+			c.stored, err = s.lastStored(ctx, c.stream)
+		case errors.Is(err, errBehind):
+			err = s.settle() // Waiting for the database bounds our memory.
+		default:
 			return err
 		}
-		if len(e.Payload) > maxInline {
-			c.large = append(c.large, e.Payload)
-		}
 	}
-	c.head, c.encoded = enc.out, enc.out[start:]
-	return nil
+	return err
 }
 
-func (s *Store) write(ctx context.Context, c *commit) error {
+func (s *Store) lastStored(ctx context.Context, stream string) (last ledger.Seq, err error) {
+	err = s.lastRun.QueryRowContext(ctx, stream).Scan(&last)
+	return last, err
+}
+
+// join puts c into the next group, and returns once that is written. Whoever gets
+// to the lock first writes for all, so there is no writer to wake and no timer.
+func (s *Store) join(c *commit) error {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	for s.open.size > maxBatch && !s.closed {
-		// The database has fallen behind. Waiting for it bounds our memory.
+	c.done, s.waiting = false, append(s.waiting, c)
+	if s.interleaved >= busy {
 		s.mu.Unlock()
-		err := s.settle()
+		runtime.Gosched()
 		s.mu.Lock()
-		if err != nil {
-			return err
+	}
+	defer s.mu.Unlock()
+	for !c.done {
+		s.writeGroup()
+	}
+	return c.err
+}
+
+// writeGroup deals with the waiting commits. It is called with mu held.
+func (s *Store) writeGroup() {
+	group, later := s.group[:0], s.waiting[:0]
+	for _, c := range s.waiting {
+		if slices.ContainsFunc(group, func(other *commit) bool { return other.stream == c.stream }) || len(group) == maxGroup {
+			later = append(later, c)
+		} else if c.done, c.err = true, s.admit(c); c.err == nil {
+			group = append(group, c)
+			s.journal.Add(c.out, c.large...)
 		}
 	}
-	newest, err := s.newest(ctx, c.stream)
+	s.group, s.waiting = group, later
+	err, before := s.journal.Write(), s.open.size
+	for _, c := range group {
+		if c.err = err; err == nil {
+			s.open.add(c.stream, c.events, c.encoded())
+			s.noteStream(c.stream)
+		}
+	}
+	if before < fullBatch && s.open.size >= fullBatch {
+		s.settleIn(0)
+	} else if before == 0 && s.open.size > 0 {
+		s.settleIn(settleDelay)
+	}
+}
+
+func (s *Store) noteStream(stream string) {
+	if s.interleaved++; stream == s.lastStream {
+		s.interleaved = 0
+	}
+	s.lastStream = stream
+}
+
+// admit says why c cannot be written now, or returns nil.
+func (s *Store) admit(c *commit) error {
+	newest, known := s.newest(c.stream)
+	if !known {
+		if newest = c.stored; c.lookedUpIn != s.epoch {
+			c.lookedUpIn = s.epoch
+			return errNotInMemory
+		}
+	}
 	switch {
-	case err != nil:
-		return err
 	case s.closed:
 		return errClosed
 	case newest == 0 && c.last > 0, c.stream == s.erasing:
@@ -96,40 +157,18 @@ func (s *Store) write(ctx context.Context, c *commit) error {
 		return ledger.ErrConflict
 	case s.stuck != nil && slices.ContainsFunc(c.events, ledger.Event.NewWork):
 		return s.stuck
-	}
-	if err := s.journal.Write(c.head, c.large...); err != nil {
-		return err
-	}
-	before := s.open.size
-	s.open.add(c.stream, c.events, c.encoded)
-	if before < fullBatch && s.open.size >= fullBatch {
-		s.settleIn(0)
-	} else if before == 0 {
-		s.settleIn(settleDelay)
+	case s.open.size > maxBatch:
+		return errBehind
 	}
 	return nil
 }
 
-// newest returns the last Seq of a stream. It is called with mu held, and
-// releases it while it asks the database.
-func (s *Store) newest(ctx context.Context, stream string) (ledger.Seq, error) {
-	var found ledger.Seq
-	for askedIn := int64(-1); ; {
-		if events := s.open.events(stream); events != nil {
-			return lastSeq(events), nil
-		}
-		if events := s.settling.events(stream); events != nil {
-			return lastSeq(events), nil
-		}
-		if askedIn == s.epoch || !ledger.IsConversationID(stream) && stream > s.newestCall {
-			return found, nil
-		}
-		askedIn = s.epoch
-		s.mu.Unlock()
-		err := s.readers.QueryRowContext(ctx, `SELECT coalesce(max(last), 0) FROM runs WHERE stream = ?`, stream).Scan(&found)
-		s.mu.Lock()
-		if err != nil {
-			return 0, err
+// newest returns the last Seq of a stream, if that is known without the database.
+func (s *Store) newest(stream string) (last ledger.Seq, known bool) {
+	for _, b := range [...]*batch{s.open, s.settling} {
+		if events := b.events(stream); events != nil {
+			return lastSeq(events), true
 		}
 	}
+	return 0, !ledger.IsConversationID(stream) && stream > s.newestCall
 }

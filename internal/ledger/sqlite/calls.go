@@ -14,16 +14,23 @@ import (
 const callColumns = `id, conversation, seq, door, client, server, tool, state, fault, is_error, repeatable, sends,
 	received_at, sent_at, ended_at, delivered_at`
 
+// everyServer hops through an index from one server to the next. Naming them all
+// lets calls_by_tool give a tool's newest calls without sorting the rest.
+const everyServer = `WITH RECURSIVE servers (name) AS (
+		SELECT min(server) FROM calls
+		UNION ALL SELECT (SELECT min(server) FROM calls WHERE server > name) FROM servers WHERE name IS NOT NULL
+	) SELECT name FROM servers`
+
 // Calls implements ledger.Index.
 func (s *Store) Calls(ctx context.Context, filter ledger.CallFilter) ([]ledger.Call, error) {
-	if err := s.current(); err != nil {
-		return nil, err
-	}
 	where, index := query.Calls(filter)
+	if index == "calls_by_tool" && filter.Server == "" {
+		where.Add(`server IN (` + everyServer + `)`)
+	}
 	if index != "" {
 		index = "INDEXED BY " + index // With no statistics, SQLite would take any.
 	}
-	calls, err := query.Collect(ctx, s.readers, scanCall,
+	calls, err := ask(ctx, s, scanCall,
 		`SELECT `+callColumns+` FROM calls `+index+where.String()+` ORDER BY id DESC`+query.Limit(filter.Limit), where.Args...)
 	if err != nil {
 		return nil, fmt.Errorf("list calls: %w", err)

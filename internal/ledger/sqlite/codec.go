@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"reflect"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"waybill/internal/ledger"
 	"waybill/internal/ledger/query"
@@ -16,21 +18,56 @@ import (
 //
 //	seq | time in microseconds | type | call | body as JSON | payload
 //
-// The call is left empty when it is the stream itself. Of a payload larger than
-// maxInline only the length is here, and the bytes are kept apart, uncopied.
+// The call is left empty when it is the stream itself, and the body when all its
+// fields are zero. Of a payload larger than maxInline only the length is here, and
+// the bytes are kept apart, uncopied.
 const maxInline = 32 << 10
 
 var errDamaged = errors.New("a stored event is damaged")
 
-// An encoder holds the buffers for encoding one commit.
+// An encoder lays out a commit as a record of the journal: the stream's id, the
+// number of events, the events, and then their large payloads.
 type encoder struct {
-	out  []byte
-	body bytes.Buffer
+	out   []byte // the record up to the large payloads
+	start int    // of the events in out
+	large [][]byte
+
+	body *bytes.Buffer
+	json *jsontext.Encoder // writes to body
+}
+
+func (enc *encoder) encode(stream string, events []ledger.Event) error {
+	enc.out = appendNumber(appendField(enc.out[:0], stream), len(events))
+	enc.start = len(enc.out)
+	for _, e := range events {
+		if err := enc.event(stream, e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (enc *encoder) encoded() []byte { return enc.out[enc.start:] }
+
+func (enc *encoder) marshal(body ledger.Body) ([]byte, error) {
+	if reflect.ValueOf(body).Elem().IsZero() {
+		return nil, nil
+	}
+	if enc.json == nil {
+		enc.body = new(bytes.Buffer)
+		enc.json = jsontext.NewEncoder(enc.body, ledger.Lenient)
+	}
+	enc.body.Reset()
+	if err := json.MarshalEncode(enc.json, body); err != nil {
+		enc.json = nil
+		return nil, err
+	}
+	return bytes.TrimSuffix(enc.body.Bytes(), []byte("\n")), nil
 }
 
 func (enc *encoder) event(stream string, e ledger.Event) error {
-	enc.body.Reset()
-	if err := json.MarshalWrite(&enc.body, e.Body, ledger.Lenient); err != nil {
+	body, err := enc.marshal(e.Body)
+	if err != nil {
 		return err
 	}
 	if e.Call == stream {
@@ -40,9 +77,9 @@ func (enc *encoder) event(stream string, e ledger.Event) error {
 	out = appendNumber(out, query.Micros(e.At))
 	out = appendField(out, e.Body.Type())
 	out = appendField(out, e.Call)
-	out = appendField(out, enc.body.Bytes())
+	out = appendField(out, body)
 	if len(e.Payload) > maxInline {
-		enc.out = appendNumber(out, len(e.Payload))
+		enc.out, enc.large = appendNumber(out, len(e.Payload)), append(enc.large, e.Payload)
 	} else {
 		enc.out = appendField(out, []byte(e.Payload))
 	}

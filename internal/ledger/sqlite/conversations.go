@@ -13,11 +13,8 @@ import (
 
 // Conversations implements ledger.Index.
 func (s *Store) Conversations(ctx context.Context, filter ledger.ConversationFilter) ([]ledger.Conversation, error) {
-	if err := s.current(); err != nil {
-		return nil, err
-	}
 	statement, args := query.Conversations(filter)
-	conversations, err := query.Collect(ctx, s.readers, query.JSON[ledger.Conversation], statement, args...)
+	conversations, err := ask(ctx, s, query.JSON[ledger.Conversation], statement, args...)
 	if err != nil {
 		return nil, fmt.Errorf("list conversations: %w", err)
 	}

@@ -40,46 +40,46 @@ func (s *Store) recover(ctx context.Context) error {
 }
 
 func (s *Store) replay(ctx context.Context, record []byte) error {
-	c, err := decodeCommit(record)
+	c, encoded, err := decodeCommit(record)
 	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	newest, known := s.newest(c.stream)
+	if !known {
+		newest, err = s.lastStored(ctx, c.stream)
+	}
 	// A power cut can keep a later generation and lose the end of the one before.
 	// Nothing durable is in such a gap or after it, since a flush covers both files.
-	newest, err := s.newest(ctx, c.stream)
 	if err == nil && newest == c.last {
-		s.open.add(c.stream, c.events, c.encoded)
+		s.open.add(c.stream, c.events, encoded)
 	}
 	return err
 }
 
-func decodeCommit(record []byte) (commit, error) {
+func decodeCommit(record []byte) (c commit, encoded []byte, err error) {
 	d := decoder{data: record}
-	c := commit{stream: string(d.field())}
+	c.stream = string(d.field())
 	found := make([]stored, d.number())
-	c.encoded = d.data
+	encoded = d.data
 	for i := range found {
-		var err error
 		if found[i], err = d.event(); err != nil {
-			return c, err
+			return c, nil, err
 		}
 	}
-	c.encoded = c.encoded[:len(c.encoded)-len(d.data)]
+	encoded = encoded[:len(encoded)-len(d.data)]
 	for _, f := range found {
 		if f.large > 0 {
 			f.payload = d.take(uint64(f.large))
 		}
 		e, err := f.decode(c.stream)
 		if err != nil {
-			return c, err
+			return c, nil, err
 		}
 		c.events = append(c.events, e)
 	}
 	if d.damaged || len(found) == 0 {
-		return c, errDamaged
+		return c, nil, errDamaged
 	}
 	c.last = c.events[0].Seq - 1
-	return c, nil
+	return c, encoded, nil
 }

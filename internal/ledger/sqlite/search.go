@@ -16,14 +16,11 @@ func (s *Store) Search(ctx context.Context, text string, most int) ([]ledger.Mat
 	if len(words) == 0 {
 		return nil, nil
 	}
-	if err := s.current(); err != nil {
-		return nil, err
-	}
 	// Inside quotes, FTS5 gives no character a meaning.
 	for i, word := range words {
 		words[i] = `"` + strings.ReplaceAll(word, `"`, `""`) + `"`
 	}
-	matches, err := query.Collect(ctx, s.readers, query.Match, `
+	matches, err := ask(ctx, s, query.Match, `
 		SELECT conversation, (SELECT summary ->> 'title' FROM conversations WHERE id = conversation), seq,
 			snippet(messages, 0, '', '', '…', 24)
 		FROM messages WHERE messages MATCH ? ORDER BY rank`+query.Limit(most), strings.Join(words, " ")+"*")

@@ -106,17 +106,12 @@ func (s *Store) jammed(err error) {
 func (b *batch) store(tx *sql.Tx) error {
 	// With OR FAIL or OR IGNORE, SQLite keeps no journal for undoing a single statement.
 	runs := inserter{tx: tx, prefix: `INSERT OR FAIL INTO runs (stream, last, events)`}
-	calls := callIndexer{calls: map[string]int{}, inserter: inserter{tx: tx, prefix: `INSERT OR IGNORE INTO calls (` + callColumns + `)`}}
 	for _, r := range b.runs {
-		err := errors.Join(runs.add(r.stream, int64(lastSeq(r.events)), r.encoded), r.storePieces(tx), calls.index(r))
-		if err == nil && ledger.IsConversationID(r.stream) {
-			err = errors.Join(indexConversation(tx, r), indexMessages(tx, r))
-		}
-		if err != nil {
+		if err := errors.Join(runs.add(r.stream, int64(lastSeq(r.events)), r.encoded), r.storePieces(tx)); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(runs.finish(), calls.finish()); err != nil {
+	if err := errors.Join(runs.finish(), index(tx, b.runs)); err != nil {
 		return err
 	}
 	_, err := tx.Exec(`UPDATE journal SET generation = ?`, b.generation)
@@ -131,15 +126,6 @@ func (r *run) storePieces(tx *sql.Tx) error {
 				return err
 			}
 		}
-	}
-	return nil
-}
-
-// current brings the indexes up to date for a query. On a full disk they stay a
-// moment behind, which serves better than no answer.
-func (s *Store) current() error {
-	if err := s.settle(); !fault.Is(err, ledger.CodeDiskFull) {
-		return err
 	}
 	return nil
 }

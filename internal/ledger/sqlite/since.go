@@ -94,11 +94,11 @@ func (r *reader) readPage(ctx context.Context) (more bool, err error) {
 
 // page joins the runs that follow seq, until it has pageSize bytes.
 func (s *Store) page(ctx context.Context, stream string, seq ledger.Seq) ([]byte, error) {
-	return s.join(ctx, nil, pageSize, `SELECT events FROM runs WHERE stream = ? AND last > ? ORDER BY last`, stream, seq)
+	return s.blobs(ctx, nil, pageSize, `SELECT events FROM runs WHERE stream = ? AND last > ? ORDER BY last`, stream, seq)
 }
 
 func (s *Store) largePayload(ctx context.Context, stream string, e stored) ([]byte, error) {
-	payload, err := s.join(ctx, make([]byte, 0, e.large), e.large,
+	payload, err := s.blobs(ctx, make([]byte, 0, e.large), e.large,
 		`SELECT bytes FROM pieces WHERE stream = ? AND seq = ? ORDER BY start`, stream, e.seq)
 	if err == nil && len(payload) != e.large {
 		return nil, errDamaged
@@ -106,8 +106,8 @@ func (s *Store) largePayload(ctx context.Context, stream string, e stored) ([]by
 	return payload, err
 }
 
-// join appends the blobs that a query returns to out, until it has enough bytes.
-func (s *Store) join(ctx context.Context, out []byte, enough int, query string, args ...any) ([]byte, error) {
+// blobs appends the blobs that a query returns to out, until it has enough bytes.
+func (s *Store) blobs(ctx context.Context, out []byte, enough int, query string, args ...any) ([]byte, error) {
 	rows, err := s.readers.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, err

@@ -43,6 +43,7 @@ type Store struct {
 	lock    *flock.Flock
 	writer  *sql.DB
 	readers *sql.DB
+	lastRun *sql.Stmt
 	journal *journal.Journal
 
 	// settleMu is held for as long as a batch is being settled.
@@ -51,6 +52,11 @@ type Store struct {
 	mu       sync.Mutex
 	open     *batch // takes commits
 	settling *batch // on its way into the database, or nil
+	// waiting are the commits for the next group, and group is room for it.
+	waiting, group []*commit
+	// See busy.
+	interleaved int
+	lastStream  string
 	// newestCall is the greatest call id that is a stream in the database. Ids
 	// rise with time, so this spares nearly every new call a look-up.
 	newestCall string
@@ -70,7 +76,7 @@ var _ ledger.Store = (*Store)(nil)
 // Open opens the ledger in dir, creating both if need be, and finishes whatever
 // a crash left in the journal.
 func Open(dir string, options Options) (*Store, error) {
-	s := &Store{dir: dir, logger: options.Logger}
+	s := &Store{dir: dir, logger: options.Logger, epoch: 1}
 	s.Read = func(_ context.Context, work func(*sql.DB) error) error { return work(s.readers) }
 	s.Write = func(_ context.Context, work func(*sql.DB) error) error { return s.explain(work(s.writer)) }
 	if s.logger == nil {
@@ -94,6 +100,9 @@ func (s *Store) start(ctx context.Context, holder string) (err error) {
 		return err
 	}
 	if err = query.Migrate(ctx, goose.DialectSQLite3, s.writer, migrations); err != nil {
+		return err
+	}
+	if s.lastRun, err = s.readers.PrepareContext(ctx, `SELECT coalesce(max(last), 0) FROM runs WHERE stream = ?`); err != nil {
 		return err
 	}
 	return s.recover(ctx)

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"waybill/internal/fault"
@@ -54,10 +55,16 @@ func said(t *testing.T, s *Store, id string) (texts []string) {
 // crashed returns a copy of the folder as a killed process would leave it, with
 // the commits of write in the journal and not in the database.
 func crashed(t *testing.T, write func(*Store)) string {
-	s, image := open(t, t.TempDir(), Options{}), t.TempDir()
+	return imageOf(t, open(t, t.TempDir(), Options{}), write)
+}
+
+func imageOf(t *testing.T, s *Store, first ...func(*Store)) string {
+	image := t.TempDir()
 	s.settleMu.Lock()
 	defer s.settleMu.Unlock()
-	write(s)
+	for _, write := range first {
+		write(s)
+	}
 	for _, name := range []string{"waybill.db", "waybill.db-wal", "waybill.journal-0", "waybill.journal-1"} {
 		data, err := os.ReadFile(filepath.Join(s.dir, name))
 		check(t, err)
@@ -209,6 +216,28 @@ func TestFilesArePrivateAndHoldNothingErased(t *testing.T) {
 		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte("zanzibar")) {
 			t.Errorf("%s still holds the erased text", path)
 		}
+	}
+}
+
+func TestManyWritersShareGroupsAndLoseNothing(t *testing.T) {
+	s := open(t, t.TempDir(), Options{})
+	var writers sync.WaitGroup
+	for range 32 {
+		writers.Go(func() {
+			for i := range 40 {
+				id, payload := ledger.NewCallID(), fmt.Appendf(nil, "%q", strings.Repeat("x", i*1000))
+				for last, body := range []ledger.Body{&ledger.CallReceived{State: ledger.Queued}, &ledger.CallSent{}, &ledger.CallAnswered{}} {
+					if err := s.Append(t.Context(), id, ledger.Seq(last), ledger.Event{Call: id, Body: body, Payload: payload}); err != nil {
+						t.Error(err)
+					}
+				}
+			}
+		})
+	}
+	writers.Wait()
+	answered, err := open(t, imageOf(t, s), Options{}).Calls(t.Context(), ledger.CallFilter{States: []ledger.CallState{ledger.Answered}})
+	if check(t, err); len(answered) != 32*40 {
+		t.Errorf("%d calls were answered", len(answered))
 	}
 }
 

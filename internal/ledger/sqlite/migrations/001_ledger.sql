@@ -52,7 +52,7 @@ CREATE TABLE calls (
     delivered_at INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX calls_by_server ON calls (server);
-CREATE INDEX calls_by_tool ON calls (tool);
+CREATE INDEX calls_by_tool ON calls (tool, server);
 -- The usual call, one that a gateway client sent and got an answer to, is in none of these.
 CREATE INDEX calls_by_conversation ON calls (conversation) WHERE conversation <> '';
 CREATE INDEX calls_by_door ON calls (door) WHERE door <> 'gateway';
