@@ -134,3 +134,28 @@ func TestToolSearchStandsInForTheList(t *testing.T) {
 	lacks(t, found+few.call("waybill_search", `{"query":"echo"}`), "s__filler_1", "s__echo")
 	has(t, few.call("waybill_call", `{"name":"s__write"}`), "there is no tool")
 }
+
+func TestAServerThatIsSlowToStartHoldsUpNeitherListNorCallAndIsAnnounced(t *testing.T) {
+	t.Parallel()
+	quick, slow := testserver.New(t, testserver.Options{}), testserver.New(t, testserver.Options{})
+	started := make(chan struct{})
+	slowURL := slow.Listen(testserver.HTTPOptions{Wrap: func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			select {
+			case <-started:
+				next.ServeHTTP(w, r)
+			case <-t.Context().Done():
+			}
+		})
+	}}).URL
+	c := config.Config{Servers: []*config.Server{{Name: "slow", URL: slowURL}, {Name: "quick", URL: quick.Listen(testserver.HTTPOptions{}).URL}}}
+	hasty(&c, nil)
+	client := newRig(t, c).connect(legacy, "/mcp", "hasty", `{}`)
+	news := client.listen("")
+	id := handedOff(t, client.start("slow__write", `{}`))
+	has(t, client.list("tools/list"), "quick__read", `"slow":{"party":"server","code":"server-starting"`)
+	close(started)
+	news.until(serve.ToolsChanged)
+	has(t, client.list("tools/list"), "slow__read")
+	has(t, collect(client, id), ok)
+}

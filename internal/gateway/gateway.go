@@ -67,6 +67,7 @@ func New(options Options) *Gateway {
 		config: options.Config, pool: options.Pool, dispatcher: options.Dispatcher, store: options.Store, log: options.Logger,
 		identity: mcpwire.Object{field("name", "waybill"), field("title", "Waybill"), field("version", options.Version)}.JSON(),
 	}
+	g.writes.lanes, g.writes.bursts = map[lane][]*write{}, map[burst]time.Time{}
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	g.server = serve.New(handler{g}, serve.Options{
 		Values: options.Store, Logger: options.Logger, Subscribe: g.subscribe, Notified: g.notified, Ended: g.retireInstances,

@@ -21,10 +21,15 @@ const (
 	// longestCall is how far back the ledger is searched for such writes.
 	longestCall = 24 * time.Hour
 	// A client that gives up and sends again does the two on separate connections,
-	// so the re-send may get here first. If its twin has waited for suspectAfter, it
-	// gives the twin's caller leaveGrace to be seen leaving.
-	suspectAfter = 100 * time.Millisecond
-	leaveGrace   = 50 * time.Millisecond
+	// so the re-send may get here first. It gives the caller of its twin leaveGrace
+	// to be seen leaving.
+	leaveGrace = 50 * time.Millisecond
+	// Within young, no model can have tried again, so only the very same bytes are
+	// taken for a twin, and a busy lane costs no digests.
+	young = 100 * time.Millisecond
+	// burstGap is the longest pause in a burst of identical writes whose callers all
+	// wait. Only the first of such a burst give young twins their grace.
+	burstGap = time.Second
 )
 
 // metaJoined holds, in a result's _meta, the id of the call that a re-send joined.
@@ -41,14 +46,13 @@ func (g *Gateway) join(ctx context.Context, w *write, req *serve.Request) (*flig
 		return nil, nil
 	}
 	twins = slices.DeleteFunc(twins, func(other *write) bool { return other.digest() != w.digest() })
-	for graced := false; len(twins) > 0; {
+	for deadline := time.Now().Add(leaveGrace); len(twins) > 0; {
 		f, shelved := g.writes.claim(twins, req)
-		if f == nil && graced {
+		if f == nil && time.Now().After(deadline) {
 			break
 		}
 		if f == nil {
-			time.Sleep(leaveGrace)
-			graced = true
+			time.Sleep(leaveGrace / 10)
 			continue
 		}
 		if ok, err := g.board(f, shelved); ok || err != nil {
@@ -57,10 +61,7 @@ func (g *Gateway) join(ctx context.Context, w *write, req *serve.Request) (*flig
 		g.writes.remove(f.write)
 		twins = slices.DeleteFunc(twins, func(other *write) bool { return other == f.write })
 	}
-	g.writes.mu.Lock()
-	defer g.writes.mu.Unlock()
-	w.since = time.Now()
-	g.writes.add(w)
+	g.writes.enter(w, len(twins) > 0)
 	return nil, nil
 }
 

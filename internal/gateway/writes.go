@@ -2,6 +2,8 @@ package gateway
 
 import (
 	"crypto/sha256"
+	"hash/maphash"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,6 +21,7 @@ type lane struct{ client, server, tool string }
 // A write is a call that is not safe to repeat, until its outcome is delivered.
 type write struct {
 	lane lane
+	hash uint64 // of the arguments as they came
 
 	// Most writes are never compared with another, so the digest is made on demand.
 	digested  sync.Once
@@ -69,12 +72,19 @@ type writes struct {
 
 	mu    sync.Mutex
 	lanes map[lane][]*write
+	// bursts holds when each was last added to.
+	bursts map[burst]time.Time
 }
 
+// A burst is identical writes that overlap because their client means them to.
+type burst struct {
+	lane
+	hash uint64
+}
+
+var seed = maphash.MakeSeed()
+
 func (ws *writes) add(w *write) {
-	if ws.lanes == nil {
-		ws.lanes = map[lane][]*write{}
-	}
 	ws.lanes[w.lane] = append(ws.lanes[w.lane], w)
 }
 
@@ -133,6 +143,7 @@ func (ws *writes) endDelivery(w *write, delivered bool) {
 func (ws *writes) sweep() {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
+	maps.DeleteFunc(ws.bursts, func(_ burst, last time.Time) bool { return time.Since(last) > burstGap })
 	for l := range ws.lanes {
 		ws.drop(l, func(w *write) bool { return w.flight == nil && time.Now().After(w.expires) })
 	}
@@ -157,11 +168,16 @@ func (ws *writes) shelve(f *flight) {
 // suspects returns the writes that w may be a repeat of. If there are none, which
 // is nearly always, it enters w as a write of its own.
 func (ws *writes) suspects(w *write) (suspects []*write) {
-	w.since = time.Now()
+	w.since, w.hash = time.Now(), maphash.Bytes(seed, w.arguments)
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
+	key := burst{w.lane, w.hash}
+	bursting := len(ws.bursts) > 0 && w.since.Sub(ws.bursts[key]) < burstGap
+	if bursting {
+		ws.bursts[key] = w.since
+	}
 	for _, other := range ws.lanes[w.lane] {
-		if _, orphaned := other.standing(); orphaned || w.since.Sub(other.since) > suspectAfter {
+		if _, orphaned := other.standing(); orphaned || w.since.Sub(other.since) > young || other.hash == w.hash && !bursting {
 			suspects = append(suspects, other)
 		}
 	}
@@ -169,6 +185,17 @@ func (ws *writes) suspects(w *write) (suspects []*write) {
 		ws.add(w)
 	}
 	return suspects
+}
+
+// enter adds a write that had suspects and joined none. If it has a twin, whose
+// caller stayed, the two begin a burst.
+func (ws *writes) enter(w *write, twinned bool) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if w.since = time.Now(); twinned {
+		ws.bursts[burst{w.lane, w.hash}] = w.since
+	}
+	ws.add(w)
 }
 
 // claim makes req the caller of one of twins, and returns its flight. It takes the

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -33,6 +34,9 @@ type exchange struct {
 	w       http.ResponseWriter
 	accepts accepts
 	line    sink
+
+	// cancelled is set before the client hears that its cancellation was taken.
+	cancelled atomic.Bool
 
 	mu       sync.Mutex
 	stream   *stream
@@ -95,6 +99,8 @@ func (x *exchange) broken() bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	switch {
+	case x.cancelled.Load() && x.id != nil:
+		return true
 	case x.stream != nil:
 		return x.stream.broken()
 	case x.finished:

@@ -78,9 +78,6 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, endpoint string) {
 		}
 	}
 	x := &exchange{server: s, ctx: r.Context(), w: w, accepts: acceptsOf(r.Header)}
-	if !p.batched {
-		x.id = it.ID
-	}
 	switch revision := revisionOf(r.Header); {
 	case it.modern():
 	case !p.batched && it.Method == "initialize" && it.IsRequest():

@@ -50,6 +50,7 @@ func (f *inflight) cancel(link string, id jsontext.Value) {
 	for _, req := range slices.Backward(f.requests) {
 		if req.link == link && bytes.Equal(req.ID, id) {
 			req.cancel(ErrCancelled)
+			req.exchange.cancelled.Store(true)
 			return
 		}
 	}

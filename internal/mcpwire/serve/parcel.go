@@ -101,6 +101,9 @@ func (it *item) modern() bool { return it.request.Meta.Get(mcpwire.MetaRevision)
 // admit takes in p's notifications and responses, and registers its requests so
 // that a cancellation which follows finds them. It leaves in p what needs an answer.
 func (s *Server) admit(x *exchange, p *parcel, endpoint string, header http.Header) {
+	if !p.batched {
+		x.id = p.items[0].ID
+	}
 	open := p.items[:0]
 	for _, it := range p.items {
 		if it.refusal.Error == nil && !it.IsRequest() {

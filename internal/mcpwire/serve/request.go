@@ -104,8 +104,8 @@ func (r *Request) Ask(ctx context.Context, method string, params mcpwire.Object)
 // handler then gets a request whose Resumed is mark. A mark is a short word.
 func (r *Request) Mark(mark string) { r.exchange.setMark(mark) }
 
-// Broken reports whether the client's connection was lost before the response
-// was written. It turns false again if the client resumes the stream.
+// Broken reports whether the client cancelled the request, or lost its connection
+// before the response was written. It turns false again if the stream is resumed.
 func (r *Request) Broken() bool { return r.exchange.broken() }
 
 // Ask is Request.Ask for a question that belongs to no request. It waits for the
