@@ -1,0 +1,249 @@
+package upstream
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/mcpwire"
+	"waybill/internal/testserver"
+)
+
+var noisy = define("noisy", func(_ *puppet, m mcpwire.Message) bool {
+	os.Stderr.WriteString(strings.Repeat("x", 256<<10))
+	fmt.Printf("Listening...\n\xff\xfe\n[1, 2]\n{\"level\":\"info\",\"id\":%s,\"msg\":\"got it\"}\r\nno line end: ", m.ID)
+	return false
+})
+
+func TestNoiseOnStdoutAndAFloodOnStderrDoNoHarm(t *testing.T) {
+	t.Parallel()
+	s := only(t, scripted(t, noisy))
+	equal(t, "reply", call(t, s, "echo", `{"a":"ü"}`), `{"a":"ü"}`)
+	if status := s.Status(); status.Restarts != 0 || len(status.Stderr) == 0 || len(status.Stderr) > 4<<10 {
+		t.Errorf("%d restarts and %d bytes of stderr", status.Restarts, len(status.Stderr))
+	}
+}
+
+var framed = define("framed", func(_ *puppet, m mcpwire.Message) bool {
+	return say("Content-Length: 99\r\n\r\n", strings.TrimSpace(plainReply(m)))
+})
+
+func TestLengthHeadersAreNamed(t *testing.T) {
+	t.Parallel()
+	_, err := only(t, scripted(t, framed)).Request(t.Context(), toolCall("echo", ""))
+	failure(t, err, mcpwire.FaultWrongFraming, neverRan, "Content-Length: 99")
+}
+
+var extreme = define("extreme", func(_ *puppet, m mcpwire.Message) bool {
+	idLast := func(result string) bool {
+		return say(`{"result":`, result, `,"jsonrpc":"2.0","id":`, string(m.ID), "}\n")
+	}
+	switch {
+	case calls(m, "large"):
+		return say(said(m, strings.Repeat("x", 11<<20)))
+	case calls(m, "huge"):
+		return idLast(`{"a":"` + strings.Repeat("x", mcpwire.MaxMessage) + `"}`)
+	case calls(m, "deep"):
+		return idLast(`{"a":` + strings.Repeat("[", 1000) + strings.Repeat("]", 1000) + "}")
+	case calls(m, "nan"):
+		return say(result(m, `{"a":NaN}`))
+	case calls(m, "odd"):
+		return say(result(m, oddResult))
+	case calls(m, "unreadable"):
+		return say(refusal(mcpwire.Message{}, mcpwire.CodeParseError, "cannot parse"))
+	}
+	return false
+})
+
+const oddResult = `{"content":[{"type":"hologram", "n":1e400,"s":"\ud83d` + "\xff" + `"}],"x":1,"x":9007199254740993}`
+
+func TestAnExtremeMessageSpoilsOnlyItsOwnCall(t *testing.T) {
+	t.Parallel()
+	s := only(t, scripted(t, extreme))
+	equal(t, "size", len(call(t, s, "large", "")), 11<<20)
+	equal(t, "odd result", string(send(t, s, toolCall("odd", "")).Result), oddResult)
+	equal(t, "error without an id", mcpwire.ParseError(send(t, s, toolCall("unreadable", "")).Error).Message, "cannot parse")
+	_, err := s.Request(t.Context(), toolCall("huge", ""))
+	failure(t, err, mcpwire.FaultTooLarge, mayHaveRun, "671089", "64 MiB")
+	_, err = s.Request(t.Context(), toolCall("deep", ""))
+	failure(t, err, mcpwire.FaultBadReply, mayHaveRun, "1000 levels")
+	_, err = s.Request(t.Context(), toolCall("nan", ""))
+	failure(t, err, mcpwire.FaultBadReply, mayHaveRun, `unexpected "N"`)
+	_, err = s.Request(t.Context(), Request{Method: "tools/call", Params: CallParams("echo", make([]byte, mcpwire.MaxMessage))})
+	failure(t, err, mcpwire.FaultTooLarge, neverRan)
+	equal(t, "next call", call(t, s, "echo", ""), "{}")
+	equal(t, "restarts", s.Status().Restarts, 0)
+}
+
+func TestAServerGetsItsOwnEnvironmentAndNoneOfOurSecrets(t *testing.T) {
+	t.Setenv("ANTHROPIC_API_KEY", "hunter2")
+	t.Setenv("HTTPS_PROXY", "http://me:hunter2@127.0.0.1:1")
+	t.Setenv("LC_TIME", "C")
+	entry := testserver.New(t, testserver.Options{}).Entry("s")
+	entry.Env["OWN"] = "1"
+	env := "\n" + call(t, only(t, entry), "env", "")
+	for _, want := range []string{"\nOWN=1", "\nPATH=", "\nLC_TIME=C", "\nPYTHONUTF8=1"} {
+		equal(t, "has"+want, strings.Contains(env, want), true)
+	}
+	equal(t, "has a secret", strings.Contains(env, "hunter2"), false)
+}
+
+var unconfigured = define("unconfigured", func(*puppet, mcpwire.Message) bool {
+	fmt.Fprintln(os.Stderr, "DATABASE_URL is not set; key is", os.Getenv("API_KEY"))
+	os.Exit(1)
+	return true
+})
+
+func TestAFailedStartShowsTheCommandItsStatusAndItsLog(t *testing.T) {
+	t.Parallel()
+	entry := scripted(t, unconfigured)
+	entry.Env["API_KEY"] = "sk-hunter2"
+	s := only(t, entry)
+	r := toolCall("echo", "")
+	r.Sending = func() error { t.Error("Sending was called"); return nil }
+	_, err := s.Request(t.Context(), r)
+	e := failure(t, err, mcpwire.FaultServerExited, neverRan, `server "s" ended while starting`, "exit status 1", entry.Command, "DATABASE_URL is not set")
+	equal(t, "the key is shown", strings.Contains(e.Fault.Report()+s.Status().Stderr, "hunter2"), false)
+}
+
+func TestACrashEndsItsCallsAtOnceAndTheNextCallGetsANewProcess(t *testing.T) {
+	eachWay(t, ways[:2], func(t *testing.T, peer *testserver.Server, s *Server) {
+		equal(t, "count", call(t, s, "count", ""), "1")
+		bystander := inBackground(t.Context(), s, toolCall("write", `{"hold":"never"}`))
+		peer.Await(testserver.Received, "write", 1)
+		_, err := s.Request(t.Context(), toolCall("write", `{"crash":true}`))
+		failure(t, err, mcpwire.FaultServerExited, mayHaveRun, "exit status 3", "crashing as told")
+		failure(t, receive(t, bystander).err, mcpwire.FaultServerExited, mayHaveRun)
+
+		next := send(t, s, toolCall("count", ""))
+		equal(t, "count", textOf(next), "1")
+		equal(t, "told of the reset", next.Reset, true)
+		equal(t, "told again", send(t, s, toolCall("count", "")).Reset, false)
+		equal(t, "resets", s.Resets(), 1)
+		equal(t, "writes", len(peer.Log(testserver.Received, "write")), 2)
+	})
+}
+
+// onProbe is a legacy server that reacts badly to server/discover, and leaves a mark each time.
+func onProbe(react func(p *puppet, m mcpwire.Message)) script {
+	return func(p *puppet, m mcpwire.Message) bool {
+		if m.Method == "server/discover" {
+			must(os.MkdirTemp(".", "probed"))
+			react(p, m)
+		}
+		return m.Method == "server/discover"
+	}
+}
+
+var badAtProbes = []string{
+	define("exits", onProbe(func(*puppet, mcpwire.Message) { os.Exit(1) })),
+	define("says nothing", onProbe(func(*puppet, mcpwire.Message) {})),
+	define("gives an odd error", onProbe(func(_ *puppet, m mcpwire.Message) { say(refusal(m, 7, "what?")) })),
+	define("gives an empty result", onProbe(func(_ *puppet, m mcpwire.Message) { say(result(m, "{}")) })),
+	define("is never right again", onProbe(func(p *puppet, m mcpwire.Message) {
+		for ; ; m = p.next() {
+			say(refusal(m, mcpwire.CodeInvalidRequest, "the first message must be initialize"))
+		}
+	})),
+}
+
+func TestAServerThatCannotBeProbedIsProbedOnlyOnce(t *testing.T) {
+	t.Parallel()
+	for _, name := range badAtProbes {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			entry, values := scripted(t, name), &memory{}
+			for range 2 {
+				p := poolOn(t, values, entry)
+				equal(t, "reply", call(t, must(p.Server("s")), "echo", ""), "{}")
+				p.Close()
+			}
+			equal(t, "probes", len(must(os.ReadDir(entry.Cwd))), 1)
+		})
+	}
+}
+
+var hangs = define("hangs", onProbe(func(p *puppet, _ mcpwire.Message) {
+	for {
+		p.next()
+	}
+}))
+
+func TestAServerThatHangsAtTheProbeIsReachedAtTheNextAttempt(t *testing.T) {
+	t.Parallel()
+	entry := scripted(t, hangs)
+	entry.Timeouts.Start = time.Second
+	s := only(t, entry)
+	_, err := s.Request(t.Context(), toolCall("echo", ""))
+	failure(t, err, mcpwire.FaultStartTimeout, neverRan, entry.Command)
+	untilState(t, s, Ready)
+}
+
+var inquisitive = define("inquisitive", func(p *puppet, m mcpwire.Message) bool {
+	if m.Method != "tools/call" {
+		return false
+	}
+	// Its own request has the id of the call that is under way.
+	say(string((&mcpwire.Message{ID: m.ID, Method: m.Params.Text("arguments", "method")}).AppendLine(nil)))
+	answer := p.next()
+	return say(said(m, string(answer.Result)+string(answer.Error)))
+})
+
+func TestEveryRequestOfTheServerIsAnsweredOrRefused(t *testing.T) {
+	t.Parallel()
+	entry := scripted(t, inquisitive)
+	entry.Roots = []string{"/srv/my notes"}
+	s := only(t, entry)
+	equal(t, "ping", call(t, s, "echo", `{"method":"ping"}`), "{}")
+	equal(t, "roots", call(t, s, "echo", `{"method":"roots/list"}`), `{"roots":[{"uri":"file:///srv/my%20notes","name":"my notes"}]}`)
+	equal(t, "anything else", mcpwire.ParseError([]byte(call(t, s, "echo", `{"method":"odd/thing"}`))).Code, mcpwire.CodeMethodNotFound)
+
+	r := toolCall("echo", `{"method":"sampling/createMessage"}`)
+	r.Ask = func(context.Context, string, string, mcpwire.Object) (jsontext.Value, error) {
+		return nil, mcpwire.Errorf(-1, "the user said no")
+	}
+	equal(t, "the caller's refusal", textOf(send(t, s, r)), `{"code":-1,"message":"the user said no"}`)
+}
+
+var obstinate = define("obstinate", func(p *puppet, m mcpwire.Message) bool {
+	if calls(m, "slow") {
+		say(notification("notifications/progress", `{"progress":1,"progressToken":`+string(m.Params.Get("_meta", "progressToken"))+`}`))
+		return say(said(m, "finished in spite of "+p.next().Method))
+	}
+	if calls(m, "fail") {
+		return say(result(m, `{"content":[],"isError":true}`))
+	}
+	return false
+})
+
+func TestALateReplyIsKept(t *testing.T) {
+	t.Parallel()
+	s, late := only(t, scripted(t, obstinate)), make(chan Reply, 1)
+	ctx, cancel := context.WithCancel(t.Context())
+	r := toolCall("slow", "")
+	r.Progress, r.Late = func(mcpwire.Object) { cancel() }, func(reply Reply) { late <- reply }
+	_, err := s.Request(ctx, r)
+	failure(t, err, mcpwire.FaultCancelled, mayHaveRun)
+	equal(t, "after a cancellation", textOf(receive(t, late)), "finished in spite of notifications/cancelled")
+
+	r.Progress, r.Idle = nil, time.Millisecond
+	_, err = s.Request(t.Context(), r)
+	failure(t, err, mcpwire.FaultTimeout, mayHaveRun, "callIdle")
+	equal(t, "after a timeout", textOf(receive(t, late)), "finished in spite of notifications/cancelled")
+}
+
+func TestErrorsOfToolsAndOfPingNeverCountAgainstTheServer(t *testing.T) {
+	t.Parallel()
+	s := only(t, scripted(t, obstinate))
+	for range 5 {
+		equal(t, "isError", send(t, s, toolCall("fail", "")).IsError, true)
+		equal(t, "ping is refused", send(t, s, Request{Method: "ping"}).IsError, true)
+	}
+	equal(t, "state", s.Status().State, Ready)
+	equal(t, "restarts", s.Status().Restarts, 0)
+}
