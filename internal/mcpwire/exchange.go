@@ -124,7 +124,9 @@ func (c *Client) abandon(x *exchange, why *Failure) {
 	open := c.end(x, Reply{}, why)
 	if open {
 		// Only the hooks are kept, not the params.
-		x := &exchange{Request: &Request{Owner: x.Owner, Method: x.Method, Late: x.Late}, id: x.id, abandonedAt: time.Now()}
+		hooks := *x.Request
+		hooks.Params = nil
+		x := &exchange{Request: &hooks, id: x.id, abandonedAt: time.Now()}
 		c.abandoned = append(c.abandoned[max(0, len(c.abandoned)+1-maxAbandoned):], x)
 	}
 	c.mu.Unlock()
@@ -158,11 +160,14 @@ func (c *Client) answer(id int64, reply Reply) {
 	if x := c.open[id]; x != nil {
 		c.end(x, reply, nil)
 	} else if i := slices.IndexFunc(c.abandoned, func(x *exchange) bool { return x.id == id }); i >= 0 {
-		late = c.abandoned[i].Late
+		// A question or a task is not the outcome that Late waits for.
+		if x := c.abandoned[i]; !x.NeedsTask && !reply.InputRequired && !reply.isTask() {
+			late = x.Late
+		}
 		c.abandoned = slices.Delete(c.abandoned, i, i+1)
 	}
 	c.mu.Unlock()
-	if late != nil && !reply.InputRequired {
+	if late != nil {
 		late(reply)
 	}
 }

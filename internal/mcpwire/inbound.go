@@ -138,7 +138,7 @@ func (c *Client) progress(params Object) {
 
 // housekeeping reports whether r is the connection's own business, not a caller's.
 func (r *Request) housekeeping() bool {
-	return r.Owner == "" && r.Ask == nil && r.Method != "tools/call"
+	return r.Method == "subscriptions/listen" || r.Owner == "" && r.Ask == nil && r.Notify == nil && r.Method != "tools/call"
 }
 
 // causes returns the exchanges that may have caused a server's message, newest

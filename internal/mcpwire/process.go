@@ -27,13 +27,14 @@ type Process struct {
 	// Stdout is the caller's to read and close.
 	Stdout io.ReadCloser
 
-	cmd      *exec.Cmd
-	group    *group
-	stderr   tail
-	exited   chan struct{} // the first process has ended
-	gone     chan struct{} // so have the others, and stderr has been read
-	stopping sync.Once
-	outlived bool
+	cmd        *exec.Cmd
+	group      *group
+	stderr     tail
+	exited     chan struct{} // the first process has ended
+	gone       chan struct{} // so have the others, and stderr has been read
+	stopping   sync.Once
+	closeInput func()
+	outlived   bool
 	// unread counts the bytes of Stdin that provably nobody has read, once gone is closed.
 	unread int64
 }
@@ -74,11 +75,15 @@ func (p *Process) start() (err error) {
 		return err
 	}
 	p.Stdin, p.Stdout = ours[0], ours[1]
-	go p.wait(ours[0], ours[1], ours[2])
+	p.closeInput = sync.OnceFunc(func() {
+		p.unread = unreadBytes(ours[0])
+		ours[0].Close()
+	})
+	go p.wait(ours[1], ours[2])
 	return nil
 }
 
-func (p *Process) wait(stdin, stdout, stderr *os.File) {
+func (p *Process) wait(stdout, stderr *os.File) {
 	defer close(p.gone)
 	var draining sync.WaitGroup
 	draining.Go(func() { _, _ = io.Copy(&p.stderr, stderr) })
@@ -89,8 +94,7 @@ func (p *Process) wait(stdin, stdout, stderr *os.File) {
 		p.group.endsWithin(stopGrace)
 	}
 	p.group.close()
-	p.unread = unreadBytes(stdin)
-	stdin.Close()
+	p.closeInput()
 	// A process that left the group may hold the pipes for ever.
 	_ = stdout.SetReadDeadline(time.Now().Add(2 * stopGrace))
 	_ = stderr.SetReadDeadline(time.Now().Add(stopGrace))
@@ -124,9 +128,9 @@ func (p *Process) StderrBytes() int64 { return p.stderr.total.Load() }
 // whether children of the server outlived it, and had to be ended too.
 func (p *Process) Stop() (outlived bool) {
 	p.stopping.Do(func() {
-		// A server that is already dying is left to it, so that its input can be examined.
+		// A server that is already dying is left to it, so that what it left unread is known.
 		patience := 20 * time.Millisecond
-		for _, step := range []func(){func() { p.Stdin.Close() }, p.group.terminate, p.group.kill} {
+		for _, step := range []func(){p.closeInput, p.group.terminate, p.group.kill} {
 			select {
 			case <-p.exited:
 				return

@@ -80,6 +80,8 @@ func replyOf(m *Message) Reply {
 	}
 }
 
+func (r Reply) isTask() bool { return string(r.Members.Get("resultType")) == `"task"` }
+
 // A Failure is a request that got no reply, and what is known of its fate.
 type Failure struct {
 	Fault *fault.Fault
@@ -117,7 +119,7 @@ func (c *Client) request(ctx context.Context, r *Request) (Reply, error) {
 	if err == nil && reply.InputRequired && !r.PassInput {
 		reply, err = c.giveInput(ctx, r, reply)
 	}
-	if err == nil && string(reply.Members.Get("resultType")) == `"task"` {
+	if err == nil && reply.isTask() {
 		return c.followTask(ctx, r, reply.Members)
 	}
 	return reply, err

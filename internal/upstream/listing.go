@@ -94,6 +94,7 @@ func (s *Server) refreshed(ctx context.Context) *Listing {
 	if retry {
 		s.demand()
 	}
+	retry = retry || s.state == Starting && s.fault == nil && last.Fault != nil // after a login or a restart
 	for retry && s.attempts == before || s.state == Ready && s.listed.Load() < notices {
 		if s.await(ctx) != nil {
 			break

@@ -23,14 +23,15 @@ import (
 func watchProcess(t *testing.T, pid int) (awaitEnd func()) {
 	fd := must(unix.PidfdOpen(pid, 0))
 	t.Cleanup(func() { unix.Close(fd) })
-	return func() {
-		t.Helper()
-		for {
-			if n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 60_000); n == 1 {
-				return
-			} else if err == nil {
-				t.Fatalf("process %d is still running", pid)
-			}
+	return func() { awaitReadable(t, fd) }
+}
+
+func awaitReadable(t *testing.T, fd int) {
+	for {
+		if n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 60_000); n == 1 {
+			return
+		} else if err == nil {
+			t.Fatal("it did not happen within a minute")
 		}
 	}
 }
@@ -84,16 +85,17 @@ func TestACallThatADeadServerNeverReadDidNotRun(t *testing.T) {
 	s := only(t, peer.Entry("s"))
 	call(t, s, "read", "")
 	pid := s.Status().PID
+	equal(t, "stop", syscall.Kill(pid, syscall.SIGSTOP), nil)
+	equal(t, "wait", unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WSTOPPED, nil), nil)
 	r := toolCall("write", "")
-	r.Sending = func() error {
-		awaitEnd := watchProcess(t, pid)
-		defer awaitEnd()
-		return syscall.Kill(pid, syscall.SIGKILL)
-	}
-	e, _ := receive(t, inBackground(t.Context(), s, r)).err.(*Error) //nolint:errorlint // it is never wrapped
-	if e == nil || e.MayHaveRun || !e.Resend {
-		t.Fatalf("got %+v", e)
-	}
+	r.Sending = func() error { return nil }
+	called := inBackground(t.Context(), s, r)
+	input := must(unix.Open(fmt.Sprintf("/proc/%d/fd/0", pid), unix.O_RDONLY|unix.O_CLOEXEC, 0))
+	awaitReadable(t, input)
+	unix.Close(input)
+	equal(t, "kill", syscall.Kill(pid, syscall.SIGKILL), nil)
+
+	equal(t, "resend", failure(t, receive(t, called).err, mcpwire.FaultServerExited, neverRan).Resend, true)
 	equal(t, "the re-sent call", call(t, s, "write", ""), "ok")
 	equal(t, "writes", len(peer.Log(testserver.Received, "write")), 1)
 }

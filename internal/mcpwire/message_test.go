@@ -1,0 +1,158 @@
+package mcpwire
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"pgregory.net/rapid"
+
+	"waybill/internal/ledger"
+)
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func agreesWithJSONText(t interface{ Fatalf(string, ...any) }, text []byte) {
+	s := scanner{data: text}
+	err := s.finish(s.value(s.space(0)))
+	if valid := jsontext.Value(text).IsValid(ledger.Lenient); valid != (err == nil) && s.depth <= MaxDepth {
+		t.Fatalf("%q: jsontext says valid is %v, but got %v", text, valid, err)
+	}
+}
+
+const sample = `{"a":[1,-0.5e+10,true,false,null,{}],"long text":"sixteen or more bytes, \"é\" \u00e9\\","":[[]]}`
+
+func TestTheScannerAgreesWithJSONTextOnEveryOneByteChange(t *testing.T) {
+	for i := range len(sample) {
+		agreesWithJSONText(t, []byte(sample[:i]))
+		agreesWithJSONText(t, []byte(sample[:i]+sample[i+1:]))
+		for c := range 256 {
+			agreesWithJSONText(t, append(append([]byte(sample[:i]), byte(c)), sample[i+1:]...))
+		}
+	}
+}
+
+func TestTheScannerAgreesWithJSONTextOnAnySequenceOfTokens(t *testing.T) {
+	token := rapid.SampledFrom(strings.Split(`{|}|[|]|,|:|"a"|"|\|0|1|-|.|e| |null|tru|\u12|`+"\n", "|"))
+	rapid.Check(t, func(t *rapid.T) {
+		agreesWithJSONText(t, []byte(strings.Join(rapid.SliceOfN(token, 0, 8).Draw(t, "tokens"), "")))
+	})
+}
+
+func FuzzScanner(f *testing.F) {
+	f.Add([]byte(sample))
+	f.Add([]byte(`{"jsonrpc":"2.0","id":1,"method":"m","params":` + sample + `}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		agreesWithJSONText(t, text)
+		if m, err := Parse(text); err == nil {
+			if _, err := Parse(m.AppendLine(nil)); err != nil {
+				t.Fatalf("%q does not survive being written: %v", text, err)
+			}
+		}
+	})
+}
+
+func TestMessagesPassUnchanged(t *testing.T) {
+	for _, text := range []string{
+		`{"jsonrpc":"2.0","id":9007199254740993,"method":"tools/call","params":{"\u0078":1.10,"arguments":{"n": 1e400}}}`,
+		`{"jsonrpc":"2.0","id":"\u0031","result":{ "a":"\ud83d` + "\xff" + `","a":2}}`,
+		`{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"m","extra":1}}`,
+		`{"jsonrpc":"2.0","method":"notifications/initialized"}`,
+	} {
+		m, err := Parse([]byte(text))
+		equal(t, "error", err, nil)
+		equal(t, "text", string(m.Append(nil)), text)
+	}
+}
+
+func TestABadMessageIsRefusedWithItsCauseAndID(t *testing.T) {
+	nested := func(depth int) string {
+		return `{"result":` + strings.Repeat("[", depth-1) + strings.Repeat("]", depth-1) + `,"id":"x","jsonrpc":"2.0"}`
+	}
+	_, err := Parse([]byte(nested(MaxDepth)))
+	equal(t, "at the limit", err, nil)
+	for _, row := range []struct {
+		text, id, cause string
+		code            int
+	}{
+		{``, ``, "ends early", CodeParseError},
+		{`{"jsonrpc":"2.0","id":7,"method":`, `7`, "ends early", CodeParseError},
+		{`{"jsonrpc":"2.0","method":"m"} x`, ``, `"x" at byte 32`, CodeParseError},
+		{`"text"`, ``, "object", CodeInvalidRequest},
+		{`{"id":1,"method":"m"}`, `1`, "jsonrpc", CodeInvalidRequest},
+		{`{"jsonrpc":"2.0","id":{},"method":"m"}`, ``, `"id"`, CodeInvalidRequest},
+		{`{"jsonrpc":"2.0","id":1,"method":7}`, `1`, `"method"`, CodeInvalidRequest},
+		{`{"jsonrpc":"2.0","id":1,"method":"m","params":[]}`, `1`, `"params"`, CodeInvalidRequest},
+		{nested(MaxDepth + 1), `"x"`, "1000 levels", CodeInvalidRequest},
+	} {
+		m, err := Parse([]byte(row.text))
+		if e, ok := errors.AsType[*Error](err); !ok || e.Code != row.code || !strings.Contains(e.Message, row.cause) || string(m.ID) != row.id {
+			t.Errorf("%.60s: got id %s and %v", row.text, m.ID, err)
+		}
+	}
+}
+
+func TestANameIsTheSameHoweverItIsSpeltOrRepeated(t *testing.T) {
+	const text = `{"name":"harmless","n\u0061me":"purge","_meta":{"a":{"b":true}}}`
+	o := Members([]byte(text))
+	equal(t, "the last counts", o.Text("name"), "purge")
+	equal(t, "a path", o.True("_meta", "a", "b"), true)
+	equal(t, "with", string(o.With("name", Quote("x")).Without("_meta").JSON()), `{"name":"x","n\u0061me":"x"}`)
+	equal(t, "without", string(o.With("name", nil).With("_meta", nil).JSON()), `{}`)
+	equal(t, "the original", string(o.JSON()), text)
+}
+
+func TestHeadersCarryAnyText(t *testing.T) {
+	equal(t, "plain text", EncodeHeader("a b"), "a b")
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.OneOf(rapid.String(), rapid.Just("=?base64?YQ==?="), rapid.Just(" a")).Draw(t, "text")
+		value := EncodeHeader(text)
+		if got, err := DecodeHeader(value); got != text || err != nil || strings.ContainsAny(value, "\r\n\x00") || value != strings.TrimSpace(value) {
+			t.Fatalf("%q became %q, and then %q, %v", text, value, got, err)
+		}
+	})
+}
+
+func TestOnlyPrimitivePropertiesBecomeHeaders(t *testing.T) {
+	const marked = `{"type":"string","x-mcp-header":"region"}`
+	found, err := ParamHeaders([]byte(`{"properties":{"to":{"properties":{"where":` + marked + `}}},"examples":[` + marked + `]}`))
+	equal(t, "headers", fmt.Sprint(found, err), "[{Mcp-Param-Region [to where]}] <nil>")
+	for _, schema := range []string{
+		marked, `{"anyOf":[{"properties":{"a":` + marked + `}}]}`, `{"properties":{"a":` + marked + `,"b":` + marked + `}}`,
+		`{"properties":{"a":{"type":"number","x-mcp-header":"A"}}}`, `{"properties":{"a":{"type":"string","x-mcp-header":"A: b"}}}`,
+	} {
+		if _, err := ParamHeaders([]byte(schema)); err == nil {
+			t.Errorf("%s passes", schema)
+		}
+	}
+}
+
+func TestArgumentsOfABatchFileAreQuotedForCmd(t *testing.T) {
+	line, err := batchCommandLine(`C:\Program Files\nodejs\npx.cmd`, []string{"a & b", `C:\dir\`, `say \"hi"`, "%PATH%", ""})
+	equal(t, "error", err, nil)
+	equal(t, "line", line, `cmd.exe /e:on /v:off /d /s /c ""C:\Program Files\nodejs\npx.cmd" "a & b" "C:\dir\\" "say \\""hi""" "%%cd:~,%PATH%%cd:~,%" """`)
+	_, err = batchCommandLine("npx.cmd", []string{"a\nb"})
+	equal(t, "a line break is refused", err != nil, true)
+}
+
+func BenchmarkParse(b *testing.B) {
+	for _, size := range []int{100, 1 << 20} {
+		text := []byte(`{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"` + strings.Repeat("x", size) + `"}]}}`)
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := Parse(text); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

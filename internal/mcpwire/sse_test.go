@@ -1,0 +1,52 @@
+package mcpwire
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+func TestEventsAreTheSameWhereverTheStreamIsSplit(t *testing.T) {
+	const stream = "\uFEFFid: 1\r\nretry: 500\r\ndata:\r\n\r\n: comment\n\nevent: message\rdata: {\rdata:}\r\r" +
+		"event: lost\n\nid: 2\nunknown: field\ndata:  two\n\nid: 3\ndata: last"
+	for i := range len(stream) {
+		events := NewEventReader(io.MultiReader(strings.NewReader(stream[:i]), strings.NewReader(stream[i:])))
+		var got []string
+		for e, err := events.Next(); err == nil; e, err = events.Next() {
+			got = append(got, fmt.Sprintf("%s %q %q %v", events.LastID, e.Type, e.Data, e.Unterminated))
+		}
+		equal(t, fmt.Sprint("split at ", i), strings.Join(got, ", "), `1 "message" "{\n}" false, 2 "" " two" false, 2 "" "last" true`)
+		equal(t, "retry", events.Retry, 500*time.Millisecond)
+	}
+}
+
+func TestLinesFromManyWritersArriveWhole(t *testing.T) {
+	r, w := io.Pipe()
+	writer, size := NewLineWriter(w), func(n int) int { return n * n * 100 }
+	var writers sync.WaitGroup
+	for n := range 50 {
+		writers.Go(func() {
+			m := &Message{ID: number(int64(n)), Result: Quote(strings.Repeat("x", size(n)))}
+			if n%2 == 0 {
+				_ = writer.Write(m)
+			} else {
+				_, _ = writer.post(m, true)
+			}
+		})
+	}
+	go func() {
+		writers.Wait()
+		writer.finish()
+		w.Close()
+	}()
+	lines, seen := NewLineReader(r), map[int64]bool{}
+	for line, err := lines.Next(); err == nil; line, err = lines.Next() {
+		m, _ := Parse(line)
+		equal(t, "size", len(Text(m.Result)), size(int(ownID(m.ID))))
+		seen[ownID(m.ID)] = true
+	}
+	equal(t, "messages", len(seen), 50)
+}
