@@ -95,7 +95,7 @@ func takeArguments(args []string, tool string) (rest []string, arguments jsontex
 	}
 	object, err := mcpwire.ParseObject([]byte(args[i]))
 	if err != nil {
-		return nil, nil, usagef("the arguments of --call are not a JSON object: %s", err)
+		return nil, nil, usagef("the arguments of --call are not a JSON object: %v", err)
 	}
 	return slices.Delete(slices.Clone(args), i, i+1), object.JSON(), nil
 }

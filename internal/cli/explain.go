@@ -3,12 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"strings"
 	"time"
 	_ "time/tzdata" // for --tz on systems that have no zone files
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"waybill/internal/cli/client"
@@ -109,63 +106,4 @@ func (a *app) gatewayCalls(ctx context.Context) (calls []ledger.Call) {
 		a.err.Println(show.Yellow.Of("going on without the ledger: %v", err))
 	}
 	return calls
-}
-
-func printExplanation(p *show.Printer, r *explain.Report) {
-	p.Println(show.Bold.Of("Evidence"))
-	for _, s := range r.Sources {
-		about := fmt.Sprintf("%s, %s", cmp.Or(string(s.Format), "nothing to read"), humanize.Bytes(uint64(s.Bytes)))
-		p.Println("  ", s.File, "  ", show.Dim.Of("%s", about), show.Yellow.Of("%s", strings.TrimRight("  "+s.Problem, " ")))
-	}
-	if r.Zone != nil {
-		p.Hang(show.Dim.Of("The web log names no zone. It was read as %s, %s.", r.Zone.Name, r.Zone.Basis), show.Plain.Of("  "))
-	}
-	printTimeline(p, r.Timeline)
-	if len(r.Calls) > 0 {
-		p.Println("\n", show.Bold.Of("Verdicts"))
-	}
-	remedied := map[string]bool{}
-	for _, c := range r.Calls {
-		mark, style := "✗", show.Red
-		switch c.Verdict {
-		case explain.Delivered:
-			mark, style = "✓", show.Green
-		case explain.Undecided:
-			mark, style = "?", show.Yellow
-		}
-		p.Println("  ", style.Of("%s #%-3d", mark, c.Number), c.Subject(), "  ", style.Of("%s", c.Verdict.Words()))
-		if c.Fault != nil {
-			p.Hang(show.Plain.Of("%s", c.Fault.Error()), show.Plain.Of("        "))
-			if !remedied[c.Fault.Remedy] {
-				p.Hang(show.Dim.Of("%s", c.Fault.Remedy), show.Plain.Of("        "))
-			}
-			remedied[c.Fault.Remedy] = true
-		}
-	}
-	p.Println("\n", show.Bold.Of("%s", r.Summary()))
-	for _, remark := range r.Remarks() {
-		p.Hang(show.Plain.Of("%s", remark))
-	}
-}
-
-func printTimeline(p *show.Printer, events []explain.Event) {
-	width, day := 0, ""
-	for _, e := range events {
-		width = max(width, len([]rune(show.Line(e.Server, 20))))
-	}
-	for _, e := range events {
-		if e.At.Format(time.DateOnly) != day {
-			day = e.At.Format(time.DateOnly)
-			p.Println("\n", show.Bold.Of("Timeline"), show.Dim.Of("  %s, UTC", day))
-		}
-		call, style := "", show.Dim
-		if e.Call > 0 {
-			call, style = fmt.Sprint("#", e.Call), show.Plain
-		}
-		if e.Alarming() {
-			style = show.Red
-		}
-		p.Println("  ", show.Dim.Of("%s", e.At.Format("15:04:05.000")), show.Cyan.Of("  %-4s", call),
-			fmt.Sprintf("%-*s  ", width, show.Line(e.Server, 20)), style.Of("%s", e.Note), show.Dim.Of("  %s", e.Where()))
-	}
 }

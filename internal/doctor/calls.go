@@ -32,6 +32,10 @@ func (x *exam) call(ctx context.Context, c *check) {
 
 // choose returns the tool to call, or says why there is none.
 func (x *exam) choose(c *check) *upstream.Tool {
+	if len(x.tools) == 0 && (x.options.Tool == "" || x.failed()) {
+		c.skip("there is no tool to call")
+		return nil
+	}
 	if name := x.options.Tool; name != "" {
 		i := slices.IndexFunc(x.tools, func(t *upstream.Tool) bool { return t.Name == name })
 		switch {
@@ -52,11 +56,7 @@ func (x *exam) choose(c *check) *upstream.Tool {
 		}
 		return slices.MinFunc(safe, func(a, b *upstream.Tool) int { return parameters(a) - parameters(b) })
 	}
-	if len(x.tools) == 0 {
-		c.skip("there is no tool to call")
-	} else {
-		c.find("no-tool-called", "no tool was called: none is read-only, free of required arguments and allowed without asking")
-	}
+	c.find("no-tool-called", "no tool was called: none is read-only, free of required arguments and allowed without asking")
 	return nil
 }
 
@@ -185,10 +185,7 @@ func (x *exam) parallel(ctx context.Context, c *check) {
 		if a.err == nil {
 			answered++
 		} else if !timedOut(a.err) {
-			f := c.blame(a.err, "calls-collide", "calling again")
-			if status, _ := failureOf(a.err); status == http.StatusTooManyRequests {
-				f.milder()
-			}
+			c.blame(a.err, "calls-collide", "calling again")
 		}
 	}
 	if answered == atOnce {

@@ -23,10 +23,17 @@ const largeCatalog = 20_000
 func (x *exam) catalog(ctx context.Context, c *check) {
 	ctx, cancel := context.WithTimeout(ctx, x.timeout)
 	defer cancel()
-	if !x.client.Info().Offers("tools") {
-		c.skip("the server declares no tools")
-		x.otherLists(ctx, c)
+	if x.client.Err() != nil {
+		c.skip("the connection had ended")
 		return
+	}
+	if !x.client.Info().Offers("tools") {
+		if reply, _ := x.request(ctx, x.brief(), mcpwire.Request{Method: "tools/list"}); len(reply.Members.Get("tools")) <= len("[ ]") {
+			c.skip("the server has no tools")
+			x.otherLists(ctx, c)
+			return
+		}
+		c.find("capability-unmet", "the server has tools but does not declare them, so most clients will not ask").fix(`add "tools": {} to the capabilities`)
 	}
 	p := &pager{check: c, cursors: map[string]bool{}, names: map[string]bool{}}
 	definitions, err := mcpwire.List(ctx, p.request, "tools/list")

@@ -99,6 +99,7 @@ var topics = []topic{
 	}},
 	{"HTTP", []code{
 		{"http-status", failure, server, "MCP, Streamable HTTP: the endpoint answers a POST with JSON-RPC", "check the URL's path, which often ends in /mcp; for 502 to 504, look in the proxy's log"},
+		{"rate-limited", warning, user, "the doctor makes some fifty requests in a second or two", "wait and run it again, or examine an instance that has no limit"},
 		{"connection-lost", failure, network, "a call that is cut off may have run, and clients cannot tell", "look in the logs of the server and of any proxy in front of it"},
 		{"accept-refused", failure, server, "MCP, Streamable HTTP: a client lists JSON and SSE in Accept, in no set order, and the server picks either",
 			"parse Accept as a list, and refuse with 406 what you cannot serve"},

@@ -55,6 +55,11 @@ func (x *exam) rejected(c *check, err error, limit time.Duration) {
 	}
 }
 
+func limited(err error) bool {
+	status, _ := failureOf(err)
+	return status == http.StatusTooManyRequests
+}
+
 func failureOf(err error) (status int, header http.Header) {
 	if failure, ok := errors.AsType[*mcpwire.Failure](err); ok {
 		return failure.Status, failure.Header

@@ -124,6 +124,7 @@ func TestWhatTheSpecificationAllowsIsToldFromWhatHangsClients(t *testing.T) {
 		"a loose Accept that hangs": {isLoose, hang, []string{"warning accept-refused"}},
 		"a call behind a bad proxy": {isCall, reply(502, "text/html", "Bad Gateway"), []string{"error http-status"}},
 		"a call that is forbidden":  {isCall, reply(403, "text/plain", "no"), []string{"error unauthorized"}},
+		"a call over a rate limit":  {isCall, reply(429, "text/plain", "slow down"), []string{"warning rate-limited"}},
 		"a call that gets only 202": {isCall, reply(202, document, ""), []string{"error call-unanswered"}},
 		"a call that drops":         {isCall, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, []string{"error connection-lost"}},
 		"a call lost in one era":    {isModernCall, hang, []string{"error call-unanswered"}},

@@ -45,6 +45,9 @@ func (c *check) blame(err error, unanswered, what string) *finding {
 	if timedOut(err) {
 		return c.find(unanswered, "%s got no answer within %s", what, c.exam.timeout)
 	}
+	if limited(err) {
+		return c.find("rate-limited", "the server limits how often it is asked, so some checks are incomplete")
+	}
 	f := fault.From(err)
 	code := f.Code
 	if _, ok := lookUp(code); !ok {

@@ -64,7 +64,7 @@ func (x *exam) session(ctx context.Context, c *check) {
 	missing := x.post(ctx, x.timeout, x.harmlessRequest(), with(mcpwire.HeaderSession, ""))
 	unknown := x.post(ctx, x.timeout, x.harmlessRequest(), with(mcpwire.HeaderSession, "00000000-0000-4000-8000-000000000000"))
 	c.say("given; without its id → %s, with an unknown id → %s", missing.brief(), unknown.brief())
-	if unknown.status != http.StatusNotFound && !unknown.served() {
+	if unknown.status != http.StatusNotFound && unknown.status != http.StatusTooManyRequests && !unknown.served() {
 		c.find("session-status", "an unknown session is not answered with 404").seen("%s", unknown)
 	}
 }

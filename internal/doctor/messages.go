@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waybill/internal/fault"
 	"waybill/internal/mcpwire"
 )
 
@@ -33,15 +35,20 @@ func (x *exam) harmlessRequest() *mcpwire.Message {
 // ping reports whether a ping got any answer. An error is one: it shows life.
 func (x *exam) ping(ctx context.Context, c *check) bool {
 	reply, err := x.request(ctx, x.brief(), mcpwire.Request{Method: "ping"})
-	if x.pings = err == nil && reply.Error == nil; timedOut(err) {
+	switch x.pings = err == nil && reply.Error == nil; {
+	case timedOut(err):
 		c.find("ping-unanswered", "ping got no answer within %s", rounded(x.brief()))
+	case err != nil && x.client.Err() != nil:
+		c.blame(err, "ping-unanswered", "ping")
+	case err != nil:
+		c.find("ping-unanswered", "ping failed: %s", fault.From(err).Message).seen("%s", fault.From(err).Evidence)
 	}
 	return err == nil
 }
 
 // judgeID looks at the answer to a harmlessRequest.
 func judgeID(c *check, answer mcpwire.Message) {
-	if id := string(answer.ID); len(id) < len(idPrefix) || id[:len(idPrefix)] != idPrefix {
+	if id := string(answer.ID); !strings.HasPrefix(id, idPrefix) {
 		c.find("id-mangled", "a request with a string id was not answered under that id").seen("the id of the answer: %s", cmp.Or(c.exam.excerpt(id), "none"))
 	}
 }

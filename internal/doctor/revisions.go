@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -42,8 +41,9 @@ func (x *exam) revisions(ctx context.Context, c *check) {
 		agreed[0], failures[0] = x.modern(ctx, c)
 	}
 	x.judgeDiscovery(c, failures[0])
-	if err := failures[slices.Index(mcpwire.Revisions, main)]; err != nil {
-		x.judgeSecondClient(c, err)
+	if err := failures[slices.Index(mcpwire.Revisions, main)]; err != nil && !limited(err) {
+		f := fault.From(err)
+		c.find("single-session", "the handshake that worked once failed for a second client").seen("%s\n%s", f.Message, f.Evidence)
 	}
 	for _, revision := range agreed {
 		if revision != "" && !slices.Contains(x.spoken, string(revision)) {
@@ -92,13 +92,5 @@ func (x *exam) judgeDiscovery(c *check, err error) {
 		c.find("discover-unanswered", "server/discover got no answer, not even an error")
 	case fault.Is(err, mcpwire.FaultServerExited):
 		c.find("discover-exits", "the server exits if its first message is server/discover").seen("%s", fault.From(err).Evidence)
-	}
-}
-
-func (x *exam) judgeSecondClient(c *check, err error) {
-	f := c.find("single-session", "the handshake that worked once failed for a second client").
-		seen("%s\n%s", fault.From(err).Message, fault.From(err).Evidence)
-	if status, _ := failureOf(err); status == http.StatusTooManyRequests {
-		f.milder()
 	}
 }

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"strings"
 	"time"
 
 	"waybill/internal/fault"
@@ -46,7 +47,7 @@ const (
 
 const (
 	reportClient = "Restarting the server will not help. Report it to the client's makers, with the output of --report."
-	useGateway   = "The tool did run, so do not repeat a write blindly. Behind Waybill's gateway the result would have been kept."
+	useGateway   = "The tool did run, so do not repeat a write blindly. For a server behind Waybill's gateway, `waybill calls` has the result."
 	addProbe     = "Add `waybill probe` to the client, or put the server behind Waybill's gateway, to record what really arrives."
 )
 
@@ -174,10 +175,11 @@ func earlier(a, b time.Time) time.Time {
 	return b
 }
 
-func span(from, to time.Time) time.Duration {
+// span is the time between two events, as a person would say it.
+func span(from, to time.Time) string {
 	d := max(0, to.Sub(from))
-	if d >= 10*time.Second {
-		return d.Round(time.Second)
+	if d < 10*time.Second {
+		return d.Round(time.Millisecond).String()
 	}
-	return d.Round(time.Millisecond)
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Round(time.Second).String())
 }

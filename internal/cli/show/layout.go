@@ -12,11 +12,11 @@ import (
 // maxProse is the widest that a paragraph is set, however wide the terminal.
 const maxProse = 110
 
-// Width is how many columns a line of prose may take.
-func (p *Printer) Width() int {
+// Columns is the width of the terminal.
+func (p *Printer) Columns() int {
 	if file, ok := p.w.(*os.File); ok && p.Terminal {
 		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
-			return min(width, maxProse)
+			return width
 		}
 	}
 	return maxProse
@@ -32,7 +32,7 @@ func (p *Printer) Hang(text Styled, labels ...Styled) {
 		indent += ansi.StringWidth(Text(label.Text))
 	}
 	if text.Text = Text(text.Text); p.Terminal {
-		text.Text = ansi.Wrap(text.Text, max(p.Width()-indent, 20), "")
+		text.Text = ansi.Wrap(text.Text, max(min(p.Columns(), maxProse)-indent, 20), "")
 	}
 	text.Text = strings.ReplaceAll(text.Text, "\n", "\n"+strings.Repeat(" ", indent))
 	p.Println(append(args, text)...)
@@ -42,6 +42,6 @@ func (p *Printer) Hang(text Styled, labels ...Styled) {
 // writes nothing unless a person is watching.
 func (p *Printer) Status(text string) {
 	if p.Terminal && os.Getenv("TERM") != "dumb" {
-		_, _ = io.WriteString(p.w, "\r\x1b[K"+p.render(Styled{Dim, Line(text, p.Width()-1)}))
+		_, _ = io.WriteString(p.w, "\r\x1b[K"+p.render(Styled{Dim, Line(text, p.Columns()-1)}))
 	}
 }
