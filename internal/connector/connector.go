@@ -104,7 +104,7 @@ func (c *Connector) serve(ctx context.Context, out *output, r *http.Request) err
 	// The caller may follow up the moment it has the end of the response.
 	c.remember(ctx, req, res)
 	if out.finish(res.ending) == nil && ctx.Err() == nil {
-		c.delivered(req)
+		c.delivered(req, x)
 	}
 	return nil
 }

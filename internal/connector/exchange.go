@@ -173,11 +173,17 @@ func (c *Connector) remember(ctx context.Context, r *request, res *response) {
 }
 
 // delivered forgets a request that has no key, as the next one like it is a new one.
-func (c *Connector) delivered(r *request) {
+func (c *Connector) delivered(r *request, x exchange) {
 	if r.key != "" {
 		return
 	}
-	if err := c.Store.SetValue(c.closing, exchangeKind, r.storedKey(), nil); err != nil && c.closing.Err() == nil {
+	var latest exchange
+	key := r.storedKey()
+	err := c.load(c.closing, exchangeKind, key, &latest)
+	if err == nil && latest.ID == x.ID {
+		err = c.Store.SetValue(c.closing, exchangeKind, key, nil)
+	}
+	if err != nil && c.closing.Err() == nil {
 		c.Logger.Error("could not record the delivery of a response", "error", err)
 	}
 }

@@ -29,6 +29,9 @@ func (t *Transcript) amendFor(r *refusal, v *view) (a ledger.Amendment, what str
 	text := r.param + " " + r.message
 	ownTooling := !t.tools.plain && (v.changedTools || t.tools.defers)
 	tool, place := t.refusedTool(text), refusedSpot(text, v.spots)
+	if o := t.tools.byName[tool]; o != nil && o.Native != nil {
+		tool = "" // Whoever wrote it for this API had better hear of the refusal.
+	}
 	file := lastFile(v.spots)
 	switch most := matchedNumber(tokenLimit(), text, 1); {
 	case most > 0 && most < cmp.Or(t.maxTokens(t.model.provider.MaxTokens), defaultMaxTokens):

@@ -40,7 +40,7 @@ func Open(cfg *config.Config, ref string) (*Model, error) {
 	}
 	return &Model{
 		Ref:      provider.Name + "/" + name,
-		Window:   cmp.Or(provider.ContextWindow, windowOf(name)),
+		Window:   cmp.Or(provider.ContextWindow, windowOf(provider, name)),
 		name:     name,
 		provider: provider,
 		dialect:  dialectOf(provider.API),
@@ -48,9 +48,11 @@ func Open(cfg *config.Config, ref string) (*Model, error) {
 	}, nil
 }
 
-// windowOf errs on the small side: too small a figure only compacts early.
-func windowOf(name string) int {
+// windowOf is a guess for when none is configured. Too small a one only compacts early.
+func windowOf(provider *config.Provider, name string) int {
 	switch {
+	case provider.Name == "ollama":
+		return 32_768
 	case strings.Contains(name, "claude-sonnet-5-6"):
 		return 1_000_000
 	case strings.Contains(name, "claude"):

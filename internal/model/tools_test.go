@@ -42,7 +42,7 @@ func TestToolsComeAndGoWithoutChangingThePast(t *testing.T) {
 		changed := model.Tool{Name: "add", Description: "Adds better."}
 		c.apply(func(t *model.Transcript) { t.ChangeTools([]model.Tool{{Name: "new"}, changed}, []string{"old"}) })
 		c.answer(reply, model.Result{Text: "ok"})
-		c.fail(scripted.Reply{Fail: scripted.BadKey})
+		want(t, "fault", c.fail(scripted.Reply{Fail: scripted.BadKey}).Fault.Code, "model-auth")
 		c.say("Try again.")
 		c.answer(c.step(thoughtful("new", `{}`)), model.Result{Text: "ok"})
 		c.restart()

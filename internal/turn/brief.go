@@ -63,7 +63,7 @@ func ReadBrief(e ledger.Event) *Brief {
 	return &brief
 }
 
-func (b *briefs) start(e ledger.Event) {
+func (b *briefs) takeBrief(e ledger.Event) {
 	if brief := ReadBrief(e); brief != nil {
 		if b.brief == nil {
 			b.past, b.started = brief.Past, map[string]ledger.Seq{}

@@ -29,7 +29,7 @@ var searchTool = model.Tool{
 	Name:        SearchTool,
 	Description: "Find tools by what they do, or by name. The tools that are found can be called from then on.",
 	InputSchema: []byte(`{"type":"object","properties":{` +
-		`"query":{"type":"string","description":"A few words for the task, or a tool's name."},` +
+		`"query":{"type":"string","description":"Keywords that the tool's name or description would use: the service, the action and its object. Or a tool's name."},` +
 		`"limit":{"type":"integer","description":"How many tools to load: 5 unless given, 20 at most."}},"required":["query"]}`),
 }
 
@@ -70,11 +70,7 @@ func searchResult(found []string) jsontext.Value {
 	if len(found) == 0 {
 		return dispatch.TextResult("No tool matches. Try other words.", false)
 	}
-	text := "These tools can now be called:"
-	for _, name := range found {
-		text += "\n" + foundPrefix + name
-	}
-	return dispatch.TextResult(text, false)
+	return dispatch.TextResult("These tools can now be called:\n"+foundPrefix+strings.Join(found, "\n"+foundPrefix), false)
 }
 
 // FoundTools returns the names in the text of a search result.

@@ -109,7 +109,7 @@ func (s *state) Apply(e ledger.Event) {
 func (s *state) applyTurn(e ledger.Event) {
 	switch b := e.Body.(type) {
 	case *ledger.TurnStarted:
-		s.briefs.start(e)
+		s.takeBrief(e)
 		s.turn = turnState{startedAt: e.At}
 		s.step.failures, s.step.wasted = 0, 0
 	case *ledger.StopRequested:
