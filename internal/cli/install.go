@@ -33,7 +33,7 @@ func importCommand(a *app) *cobra.Command {
 		Short: "Copy other clients' servers into Waybill's config",
 		Long: `Copy the servers of these clients, or of all, into Waybill's config. The clients' own
 files are only read: yours, and those of the project in this folder.`,
-		Args: cobra.OnlyValidArgs,
+		Args: cobra.ArbitraryArgs,
 	})
 }
 
@@ -54,7 +54,7 @@ func installCommand(a *app) *cobra.Command {
 		Long: `Route a client's servers through Waybill, under the names that they have. The change
 is shown first, and each file is backed up. Quit the client beforehand, so that it
 does not write its old settings back.`,
-		Args: cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		Args: cobra.ExactArgs(1),
 	})
 }
 
@@ -68,7 +68,7 @@ func uninstallCommand(a *app) *cobra.Command {
 		Use:   "uninstall CLIENT",
 		Short: "Give a client its own servers back",
 		Long:  "Undo `waybill install`, in every project. Changes that you made to the files since are kept.",
-		Args:  cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		Args:  cobra.ExactArgs(1),
 	})
 }
 
@@ -76,7 +76,14 @@ func (s *switchover) command(readsProject bool, cmd *cobra.Command) *cobra.Comma
 	for _, c := range clients.All {
 		cmd.ValidArgs = append(cmd.ValidArgs, c.Name)
 	}
-	cmd.Long += "\n\nCLIENT is one of " + strings.Join(cmd.ValidArgs, ", ") + "."
+	choices, valid := "CLIENT is one of "+strings.Join(cmd.ValidArgs, ", "), cobra.MatchAll(cmd.Args, cobra.OnlyValidArgs)
+	cmd.Long += "\n\n" + choices + "."
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if err := valid(cmd, args); err != nil {
+			return usagef("%v; %s", err, choices)
+		}
+		return nil
+	}
 	cmd.Flags().BoolVarP(&s.yes, "yes", "y", false, "make the change without asking")
 	cmd.Flags().BoolVar(&s.dryRun, "dry-run", false, "only show the change")
 	if readsProject {

@@ -12,6 +12,10 @@ import (
 	"waybill/internal/fault"
 )
 
+// maxEntryValues bounds the work of an edit, which parses the file again for each
+// member that it changes.
+const maxEntryValues = 2000
+
 // Entry returns a server's entry as it is written, with Mask for each secret that
 // is spelt out in it.
 func (s *Source) Entry(name string) (entry jsontext.Value, err error) {
@@ -31,6 +35,9 @@ func (s *Source) SetServer(name string, entry jsontext.Value) error {
 	given, err := ParseDocument(entry, "entry")
 	if err != nil {
 		return err
+	}
+	if len(entry) > MaxSize || given.Count() > maxEntryValues {
+		return fault.New(fault.User, "config-too-large", "an entry may hold %d MiB and %d keys and values", MaxSize>>20, maxEntryValues)
 	}
 	return s.rewrite(func(doc *jsonc.Document) error {
 		old := FindServer(doc, name)

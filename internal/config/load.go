@@ -16,8 +16,12 @@ import (
 	"waybill/internal/ledger"
 )
 
-// maxProblems keeps a file that is no config at all from flooding every view.
-const maxProblems = 100
+const (
+	// maxValues bounds the work of a reading. A thousand servers take a fraction of it.
+	maxValues = 100_000
+	// maxProblems keeps a file that is no config at all from flooding every view.
+	maxProblems = 100
+)
 
 var (
 	topKeys = vocabulary{
@@ -41,13 +45,16 @@ func Load(path string) (*Config, error) {
 }
 
 // Parse reads data as the config file at path, with variables from the environment.
-// It fails, with a fault, only if the text is not a JSON object or if "listen" or
-// "tls" is wrong, where carrying on could expose the daemon. Other mistakes are
-// listed in Problems.
+// It fails, with a fault, only if the text is not a JSON object within the limits, or
+// if "listen" or "tls" is wrong, where carrying on could expose the daemon. Other
+// mistakes are listed in Problems.
 func Parse(data []byte, path string) (*Config, error) {
 	doc, err := ParseDocument(data, path)
 	if err != nil {
 		return nil, err
+	}
+	if doc.Count() > maxValues {
+		return nil, fault.New(fault.User, "config-too-large", "%s holds more than the limit of %d keys and values", path, maxValues)
 	}
 	full, err := filepath.Abs(path)
 	if err != nil {

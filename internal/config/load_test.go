@@ -197,6 +197,8 @@ func TestLimitsAreNamed(t *testing.T) {
 	write(t, path, "{}"+strings.Repeat(" ", MaxSize-1))
 	_, err := Load(path)
 	says(t, fault.From(err), "4 MiB")
+	_, err = Parse([]byte(`{"models": [`+strings.Repeat("1,", maxValues)+"]}"), path)
+	says(t, fault.From(err), "100000 keys and values")
 	equal(t, len(parseIn(t, "", "{"+strings.Repeat(`"zzzz": 1,`, 500)+"}").Problems), maxProblems+1)
 }
 

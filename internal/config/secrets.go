@@ -26,11 +26,13 @@ func (s *Server) Target() string {
 	return s.Redact(JoinCommand(slices.Concat([]string{s.Command}, s.Args)))
 }
 
+// redact makes one pass over text, however many secrets there are.
 func redact(text string, secrets []string) string {
+	var pairs []string
 	for _, secret := range secrets {
-		text = strings.ReplaceAll(text, secret, Mask)
+		pairs = append(pairs, secret, Mask)
 	}
-	return text
+	return strings.NewReplacer(pairs...).Replace(text)
 }
 
 // findSecrets lists what looks like a credential.

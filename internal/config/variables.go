@@ -43,7 +43,7 @@ func (r *reader) expand(n jsonc.Node, text string) string {
 			r.secrets = append(r.secrets, namedSecrets(name, value)...)
 			return value
 		case strings.HasPrefix(name, "input:"):
-			r.fail(n, CodeUnsetVariable, fmt.Sprintf("uses ${%s}, which only VS Code can ask for", name), "use ${NAME} with an environment variable or an envFile")
+			r.fail(n, "config-value", fmt.Sprintf("uses ${%s}, which only VS Code can ask for", name), "use ${NAME} with an environment variable or an envFile")
 		default:
 			r.fail(n, CodeUnsetVariable, fmt.Sprintf("uses ${%s}, which is not set", name),
 				fmt.Sprintf("set %s and restart the daemon, put it in an envFile, or write ${%[1]s:-default}", name))

@@ -78,6 +78,14 @@ func (d *Document) Bytes() []byte { return d.text }
 // Root returns the outermost value. Nodes are valid until the next edit.
 func (d *Document) Root() Node { return Node{Offset: d.root.StartOffset, value: &d.root} }
 
+// Count returns how many names and values the document holds.
+func (d *Document) Count() (count int) {
+	for range d.root.All() {
+		count++
+	}
+	return count
+}
+
 // Position returns the line and column of an offset, both from 1.
 func (d *Document) Position(offset int) (line, column int) {
 	if d.lines == nil {
