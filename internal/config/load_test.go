@@ -101,6 +101,8 @@ func TestEverySettingIsRead(t *testing.T) {
 func TestAKeyInTheEnvironmentIsEnough(t *testing.T) {
 	_, _, err := parse(t, "").Provider("")
 	says(t, fault.From(err), "no-model", "ANTHROPIC_API_KEY")
+	_, _, err = parse(t, `{"model": "openai/x"}`).Provider("")
+	says(t, fault.From(err), "no-key", "OPENAI_API_KEY")
 	t.Setenv("OPENAI_API_KEY", "sk-1\n")
 	t.Setenv("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")
 	c, _ := Load(filepath.Join(t.TempDir(), "none.json"))

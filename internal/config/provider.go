@@ -79,6 +79,17 @@ func defaultModels(providers map[string]*Provider) (models []string) {
 	return models
 }
 
+// lacksKey reports whether requests would go to a vendor's own address with no
+// credential. Any other address may be a proxy that needs none.
+func (p *Provider) lacksKey() bool {
+	for _, b := range builtIns {
+		if b.KeyVariable != "" && b.BaseURL == p.BaseURL {
+			return p.KeyVariable != "" && p.APIKey == "" && len(p.Headers) == 0
+		}
+	}
+	return false
+}
+
 // Provider splits "provider/name", or the configured model if model is empty, into
 // a usable provider and its name for the model. Its error is a fault.
 func (c *Config) Provider(model string) (*Provider, string, error) {
@@ -93,6 +104,9 @@ func (c *Config) Provider(model string) (*Provider, string, error) {
 			WithRemedy("write it as PROVIDER/NAME, where PROVIDER is one of %s", strings.Join(slices.Sorted(maps.Keys(c.Providers)), ", "))
 	case p.Fault != nil:
 		return nil, "", p.Fault
+	case p.lacksKey():
+		return nil, "", fault.New(fault.User, "no-key", "there is no key for %s", model).
+			WithRemedy(`set %s where the daemon starts, or give provider %q an "apiKey" in the config file`, p.KeyVariable, p.Name)
 	default:
 		return p, name, nil
 	}

@@ -52,6 +52,7 @@ func faultLines(f *fault.Fault, style show.Style, width int) []string {
 // A setter lays out one frame of a conversation.
 type setter struct {
 	*room
+	servers []contract.Server
 	width   int
 	details bool
 	blocks  []block
@@ -61,7 +62,7 @@ type setter struct {
 
 func (c *chat) blocks(width int) []block {
 	t := &c.transcript
-	s := &setter{room: c.room, width: width, details: t.details, finished: make(map[string][]string)}
+	s := &setter{room: c.room, servers: c.servers, width: width, details: t.details, finished: make(map[string][]string)}
 	if t.width == width {
 		s.before = t.finished
 	}

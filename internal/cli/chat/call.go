@@ -73,6 +73,8 @@ func (s *setter) callBody(call contract.CallDetail, width int) (lines []string) 
 		lines = append(lines, faultLines(call.Fault, show.StateStyle(call.Call), width)...)
 	case len(call.Questions) > 0 && !call.State.Ended():
 		lines = append(lines, questionLines(call.Questions[0], width)...)
+	case call.State == ledger.Queued:
+		lines = append(lines, s.holdUp(call.Server, width)...)
 	case call.State == ledger.Sent && call.Progress != nil:
 		lines = append(lines, progressBar(call.Progress)+text(show.Dim, show.Progress(call.Progress), width))
 	case call.State == ledger.Answered && call.Result == nil:
@@ -84,6 +86,16 @@ func (s *setter) callBody(call contract.CallDetail, width int) (lines []string) 
 		lines = append(lines, text(show.Dim, whole, width))
 	}
 	return lines
+}
+
+// holdUp says what keeps a server from taking calls, such as the want of a login.
+func (s *setter) holdUp(name string, width int) []string {
+	for _, server := range s.servers {
+		if server.Name == name && server.Fault != nil {
+			return faultLines(server.Fault, show.Yellow, width)
+		}
+	}
+	return nil
 }
 
 func (s *setter) result(call contract.CallDetail, width int) []string {

@@ -44,7 +44,9 @@ type Step struct {
 }
 
 // Import plans to copy these clients' servers into Waybill's config.
-func Import(m Machine, clients []*Client) (*Plan, error) { return (&Plan{machine: m}).adoptAll(clients) }
+func Import(m Machine, clients []*Client) (*Plan, error) {
+	return (&Plan{machine: m}).adoptAll(clients)
+}
 
 // Install plans to import a client's servers and have it reach them through Waybill.
 func Install(m Machine, client *Client) (*Plan, error) {
