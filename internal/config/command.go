@@ -34,7 +34,8 @@ func splitCommand(line, cwd string) ([]string, bool) {
 		}
 	}
 	first, _, spaced := strings.Cut(line, " ")
-	if strings.ContainsAny(first, `/\`) && !strings.ContainsAny(first, `"'=`) && !strings.HasSuffix(first, `\`) && !(spaced && isProgram(absolute(first, cwd))) {
+	isPath := strings.ContainsAny(first, `/\`) && !strings.ContainsAny(first, `"'=`) && !strings.HasSuffix(first, `\`)
+	if isPath && (!spaced || !isProgram(absolute(first, cwd))) {
 		return []string{line}, true // a missing program is reported under its whole path
 	}
 	return splitWords(line)

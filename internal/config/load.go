@@ -112,7 +112,8 @@ func (r *reader) servers() (servers []*Server) {
 		}
 		for _, m := range section.Members() {
 			if first := byKey[m.Name()]; first != nil {
-				*first = Server{Key: first.Key, Fault: r.warn(m, "config-duplicate", "is given twice", "remove or rename one of them")}
+				twice := r.entry(func() { r.fail(m, "config-duplicate", "is given twice", "remove or rename one of them") })
+				*first = Server{Key: first.Key, Fault: twice}
 			} else if !isComment(m.Name()) {
 				byKey[m.Name()] = r.server(m)
 				servers = append(servers, byKey[m.Name()])

@@ -109,7 +109,7 @@ func TestAKeyInTheEnvironmentIsEnough(t *testing.T) {
 	p, _, _ := c.Provider("")
 	equal(t, []string{p.Name, p.APIKey, p.BaseURL}, []string{"openai", "sk-1", "http://127.0.0.1:1/v1"})
 
-	for _, wrong := range []string{`{"model": "${NO_SUCH_MODEL}"}`, `{"model": "olama/x"}`, `{"modle": "ollama/x"}`} {
+	for _, wrong := range []string{`{"model": "${NO_SUCH_MODEL}"}`, `{"model": "olama/x"}`, `{"modl": "ollama/x"}`} {
 		if p, _, err := parseIn(t, "", wrong).Provider(""); err == nil {
 			t.Errorf("%s fell back on %s", wrong, p.Name)
 		}
@@ -144,7 +144,7 @@ func TestOtherClientsSpellingsAreUnderstood(t *testing.T) {
 
 func TestABadEntrySpoilsOnlyItselfAndNeverRuns(t *testing.T) {
 	for entry, want := range map[string]string{
-		`{"command": "x", "aproval": "deny"}`:                         `config.json:2:25: mcpServers.bad.aproval is not a setting`,
+		`{"command": "x", "approvl": "deny"}`:                         `config.json:2:25: mcpServers.bad.approvl is not a setting`,
 		`{"command": "x", "approvalRules": "deny"}`:                   `did you mean "approval"?`,
 		`{"command": "x", "evn": {}}`:                                 `did you mean "env"?`,
 		`{"command": "x", "disable": true}`:                           `did you mean "disabled"?`,

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
+	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -21,7 +22,7 @@ func SafeName(key string) string {
 		return c
 	}, norm.NFD.String(key))
 	name := strings.Join(strings.FieldsFunc(unaccented, func(c rune) bool {
-		return !('a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '-' || c == '_')
+		return c > unicode.MaxASCII || !unicode.In(c, unicode.Letter, unicode.Digit) && c != '-' && c != '_'
 	}), "-")
 	name = strings.TrimLeft(name, "-") // or a command would take it for a flag
 	return name[:min(len(name), maxNameLength)]

@@ -41,7 +41,7 @@ func (r *reader) entry(read func()) *fault.Fault {
 }
 
 // warn notes a problem that leaves the entry usable.
-func (r *reader) warn(n jsonc.Node, code, problem, remedy string) *fault.Fault {
+func (r *reader) warn(n jsonc.Node, code, problem, remedy string) {
 	f := fault.New(fault.User, code, "%.200s %s", strings.Join(n.Path, "."), problem)
 	if r.path != "" {
 		line, column := r.doc.Position(n.Offset)
@@ -49,13 +49,12 @@ func (r *reader) warn(n jsonc.Node, code, problem, remedy string) *fault.Fault {
 	}
 	f.Remedy = remedy
 	r.problems = append(r.problems, f)
-	return f
 }
 
 // fail notes a problem that spoils the entry.
 func (r *reader) fail(n jsonc.Node, code, problem, remedy string) {
-	if f := r.warn(n, code, problem, remedy); r.spoiled == nil {
-		r.spoiled = f
+	if r.warn(n, code, problem, remedy); r.spoiled == nil {
+		r.spoiled = r.problems[len(r.problems)-1]
 	}
 }
 

@@ -86,17 +86,17 @@ func forEachClient(t *testing.T, test func(*scene)) {
 
 func TestInstallRoutesServersAndUninstallRestoresEveryByte(t *testing.T) {
 	forEachClient(t, func(s *scene) {
-		var got string
+		var b strings.Builder
 		for _, step := range s.apply(Install(s.Machine, s.client)).Steps {
-			got += fmt.Sprintf("%s: %s => %s%s %q\n", step.Server, step.From, step.Added, step.Skipped, step.Notes)
+			fmt.Fprintf(&b, "%s: %s => %s%s %q\n", step.Server, step.From, step.Added, step.Skipped, step.Notes)
 			if strings.Contains(fmt.Sprint(step), "hunter2") {
 				s.Errorf("a secret is shown in %+v", step)
 			}
 		}
 		for _, name := range append(slices.Sorted(maps.Keys(s.before)), "waybill/config.json") {
-			got += "-- " + name + " --\n" + s.read(name)
+			fmt.Fprintf(&b, "-- %s --\n%s", name, s.read(name))
 		}
-		golden := "testdata/" + s.client.Name + ".installed"
+		got, golden := b.String(), "testdata/"+s.client.Name+".installed"
 		if *update {
 			s.check(os.WriteFile(golden, []byte(got), 0o644))
 		}
