@@ -113,8 +113,9 @@ func (c *Connector) sweep() {
 	ticker := time.NewTicker(sweepEvery)
 	defer ticker.Stop()
 	for {
-		if err := c.abandon(c.closing, time.Now().Add(-callerPatience)); err != nil && c.closing.Err() == nil {
-			c.Logger.Error("could not end the calls of callers who left", "error", err)
+		err := errors.Join(c.abandon(c.closing, time.Now().Add(-callerPatience)), c.Turns.ReturnLoans(c.closing))
+		if err != nil && c.closing.Err() == nil {
+			c.Logger.Error("could not clear up after callers who left", "error", err)
 		}
 		select {
 		case <-ticker.C:

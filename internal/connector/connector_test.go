@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -87,6 +88,18 @@ func TestStreamedTextThatIsNotSaidAgainIsMarked(t *testing.T) {
 		if got := out.blocks.said().Text; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestTheFirstBetaChoosesToolsOnTheServer(t *testing.T) {
+	c := newConnector(t, func(r *scripted.Request) scripted.Reply {
+		return scripted.Say(fmt.Sprint(r.Tool("crm__read") != nil, r.Tool("crm__write") != nil))
+	})
+	w := httptest.NewRecorder()
+	c.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/v1/messages", strings.NewReader(`{"model":"m","max_tokens":9,`+
+		`"messages":[{"role":"user","content":"Go."}],"mcp_servers":[{"name":"crm","tool_configuration":{"allowed_tools":["read"]}}]}`)))
+	if !strings.Contains(w.Body.String(), "true false") {
+		t.Errorf("got %s", w.Body)
 	}
 }
 

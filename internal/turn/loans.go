@@ -2,6 +2,7 @@ package turn
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -78,6 +79,23 @@ func (r runner) loansFor(calls []*call) (servers []*upstream.Server, missing *fa
 		}
 	})
 	return servers, missing
+}
+
+// ReturnLoans closes the loans of turns that have ended on another node.
+func (e *Engine) ReturnLoans(ctx context.Context) (errs error) {
+	e.mu.Lock()
+	ids := slices.Collect(maps.Keys(e.loans))
+	e.mu.Unlock()
+	for _, id := range ids {
+		err := e.with(ctx, id, func(c *conversation) error {
+			runner{Engine: e, conversation: c}.returnLoans()
+			return nil
+		})
+		if !fault.Is(err, ledger.CodeNotFound) { // It may be just about to be created.
+			errs = errors.Join(errs, err)
+		}
+	}
+	return errs
 }
 
 // returnLoans closes a conversation's loans, unless another turn has begun.
