@@ -142,13 +142,13 @@ func (s *setter) message(m contract.Message, calls map[string]contract.CallDetai
 		if m.Role == contract.User {
 			return s.said(m, "")
 		}
-		var thinking string
+		var thinking []string
 		for _, part := range m.Parts {
 			if part.Kind == ledger.PartThinking {
-				thinking += part.Text
+				thinking = append(thinking, part.Text)
 			}
 		}
-		lines := s.reply(m.Superseded, thinking, m.Text)
+		lines := s.reply(m.Superseded, strings.Join(thinking, "\n\n"), m.Text)
 		if m.Stop == ledger.StopLength || m.Stop == ledger.StopRefusal {
 			lines = append(lines, "  "+text(show.Yellow, "The model stopped here: "+string(m.Stop), s.width))
 		}
