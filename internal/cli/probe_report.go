@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"waybill/internal/capture"
 	"waybill/internal/cli/show"
 	"waybill/internal/fault"
-	"waybill/internal/probe/capture"
 )
 
 func probeReportCommand(a *app) *cobra.Command {

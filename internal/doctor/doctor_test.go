@@ -129,7 +129,7 @@ func TestWhatTheSpecificationAllowsIsToldFromWhatHangsClients(t *testing.T) {
 		"a call that drops":         {isCall, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, []string{"error connection-lost"}},
 		"a call lost in one era":    {isModernCall, hang, []string{"error call-unanswered"}},
 		"a web page":                {always, reply(200, "text/html", "<p>hello"), []string{"error bad-reply"}},
-		"a redirect elsewhere":      {always, http.RedirectHandler("http://127.0.0.1:81/mcp/", 307).ServeHTTP, []string{"error redirect-refused"}},
+		"a redirect elsewhere":      {always, http.RedirectHandler("http://127.0.0.1:81/mcp/", http.StatusTemporaryRedirect).ServeHTTP, []string{"error redirect-refused"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

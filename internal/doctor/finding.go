@@ -15,8 +15,8 @@ const maxAlike = 20
 
 // A finding is a contract.Finding that is still being written.
 type finding struct {
-	contract.Finding
-	exam *exam
+	draft contract.Finding
+	exam  *exam
 }
 
 // find adds a finding with what codes says of its code. One that repeats another
@@ -26,14 +26,14 @@ func (c *check) find(code, format string, args ...any) *finding {
 	if !ok {
 		panic("doctor: the code " + code + " is not in the table")
 	}
-	f := &finding{exam: c.exam, Finding: contract.Finding{
+	f := &finding{exam: c.exam, draft: contract.Finding{
 		Fault:    fault.Fault{Party: known.party, Code: code, Message: fmt.Sprintf(format, args...), Remedy: known.fix},
 		Severity: known.severity, Rule: known.rule,
 	}}
 	c.exam.mu.Lock()
 	defer c.exam.mu.Unlock()
-	alike := slices.DeleteFunc(slices.Clone(c.findings), func(other *finding) bool { return other.Code != code })
-	if len(alike) < maxAlike && !slices.ContainsFunc(alike, func(other *finding) bool { return other.Message == f.Message }) {
+	alike := slices.DeleteFunc(slices.Clone(c.findings), func(other *finding) bool { return other.draft.Code != code })
+	if len(alike) < maxAlike && !slices.ContainsFunc(alike, func(other *finding) bool { return other.draft.Message == f.draft.Message }) {
 		c.findings = append(c.findings, f)
 	}
 	return f
@@ -64,17 +64,17 @@ func (f *finding) change(edit func()) *finding {
 }
 
 func (f *finding) seen(format string, args ...any) *finding {
-	return f.change(func() { f.Evidence = strings.TrimSpace(fmt.Sprintf(format, args...)) })
+	return f.change(func() { f.draft.Evidence = strings.TrimSpace(fmt.Sprintf(format, args...)) })
 }
 
 // fix replaces the usual remedy with a more exact one, if there is one.
 func (f *finding) fix(remedy string) *finding {
-	return f.change(func() { f.Remedy = cmp.Or(remedy, f.Remedy) })
+	return f.change(func() { f.draft.Remedy = cmp.Or(remedy, f.draft.Remedy) })
 }
 
-func (f *finding) by(party fault.Party) *finding { return f.change(func() { f.Party = party }) }
+func (f *finding) by(party fault.Party) *finding { return f.change(func() { f.draft.Party = party }) }
 
 // milder takes the finding one step down from the worst that its code can be.
 func (f *finding) milder() *finding {
-	return f.change(func() { f.Severity = worstFirst[slices.Index(worstFirst, f.Severity)+1] })
+	return f.change(func() { f.draft.Severity = worstFirst[slices.Index(worstFirst, f.draft.Severity)+1] })
 }

@@ -13,13 +13,13 @@ import (
 var worstFirst = []contract.Severity{contract.SeverityError, contract.SeverityWarning, contract.SeverityInfo}
 
 func bySeverity(a, b *finding) int {
-	return slices.Index(worstFirst, a.Severity) - slices.Index(worstFirst, b.Severity)
+	return slices.Index(worstFirst, a.draft.Severity) - slices.Index(worstFirst, b.draft.Severity)
 }
 
 func (c *check) status() contract.Severity {
 	switch {
 	case len(c.findings) > 0:
-		return slices.MinFunc(c.findings, bySeverity).Severity
+		return slices.MinFunc(c.findings, bySeverity).draft.Severity
 	case c.skipped:
 		return contract.SeveritySkipped
 	}
@@ -44,19 +44,19 @@ func (x *exam) report() (contract.Examination, []contract.Finding) {
 		}
 		name := strings.ReplaceAll(strings.ToLower(titles[i]), " ", "-")
 		if c.detail == "" && len(c.findings) > 0 {
-			c.detail = slices.MinFunc(c.findings, bySeverity).Message
+			c.detail = slices.MinFunc(c.findings, bySeverity).draft.Message
 		}
 		e.Checks = append(e.Checks, contract.Check{Name: name, Title: titles[i], Status: c.status(), Detail: x.redact(c.detail), Millis: millis(c.took)})
 		for _, f := range c.findings {
-			f.Server, f.Check = e.Name, name
-			f.Message, f.Evidence, f.Remedy = x.redact(f.Message), x.redact(f.Evidence), x.redact(f.Remedy)
+			f.draft.Server, f.draft.Check = e.Name, name
+			f.draft.Message, f.draft.Evidence, f.draft.Remedy = x.redact(f.draft.Message), x.redact(f.draft.Evidence), x.redact(f.draft.Remedy)
 		}
 		found = append(found, c.findings...)
 	}
 	slices.SortStableFunc(found, bySeverity)
 	findings := make([]contract.Finding, len(found))
 	for i, f := range found {
-		findings[i] = f.Finding
+		findings[i] = f.draft
 	}
 	return e, findings
 }

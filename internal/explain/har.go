@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
@@ -46,7 +47,7 @@ func (h harEntry) ended() time.Time {
 
 func (h harEntry) events() []Event {
 	address, err := url.Parse(h.Request.URL)
-	if err != nil || h.Request.Method != "POST" {
+	if err != nil || h.Request.Method != http.MethodPost {
 		return nil
 	}
 	if m := parseJSON([]byte(h.Request.PostData.Text)); m.method == "tools/call" {

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"waybill/internal/capture"
 	"waybill/internal/fault"
-	"waybill/internal/probe/capture"
 )
 
 // A Format is a kind of evidence.

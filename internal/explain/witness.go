@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"io"
 
+	"waybill/internal/capture"
 	"waybill/internal/ledger"
-	"waybill/internal/probe/capture"
 )
 
 // readCapture emits what a probe saw.

@@ -18,9 +18,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waybill/internal/capture"
 	"waybill/internal/mcpwire"
 	"waybill/internal/mcpwire/serve"
-	"waybill/internal/probe/capture"
 )
 
 // A Transport is how a probe is reached.

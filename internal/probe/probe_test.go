@@ -12,8 +12,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"waybill/internal/capture"
 	"waybill/internal/fault"
-	"waybill/internal/probe/capture"
 )
 
 func start(t *testing.T, transport Transport) (*Probe, func() *capture.Run) {

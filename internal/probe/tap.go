@@ -4,8 +4,8 @@ import (
 	"sync"
 	"time"
 
+	"waybill/internal/capture"
 	"waybill/internal/mcpwire"
-	"waybill/internal/probe/capture"
 )
 
 const (

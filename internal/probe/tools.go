@@ -124,7 +124,7 @@ func (p *Probe) call(ctx context.Context, req *serve.Request) serve.Response {
 // work takes this long, and reports progress at least five times and once a second.
 func work(ctx context.Context, req *serve.Request, total time.Duration, quiet bool) {
 	steps := max(5, int(total/time.Second))
-	for step := 0; step < steps; step++ {
+	for step := range steps {
 		if !quiet {
 			req.Progress(mcpwire.Object{mcpwire.Field("progress", fmt.Append(nil, step)), mcpwire.Field("total", fmt.Append(nil, steps))})
 		}

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"bufio"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"waybill/internal/contract"
+	"waybill/internal/testserver"
 	"waybill/test/harness"
 )
 
@@ -63,6 +65,25 @@ func TestTheDoctorChecksConfiguredServersFromTheTerminalAndTheAPI(t *testing.T) 
 	var one contract.Diagnosis
 	if d.API("POST", "/api/servers/noisy/doctor", nil, &one); fmt.Sprint(codesOf(one)) != "[stdout-noise]" {
 		t.Errorf("the API gave %+v", one)
+	}
+}
+
+func TestAServerBehindALoginIsCheckedWithTheDaemonsToken(t *testing.T) {
+	t.Parallel()
+	guarded := testserver.New(t, testserver.Options{}).Listen(testserver.HTTPOptions{Wrap: new(testserver.Authority).Wrap})
+	d := harness.Serve(t, harness.Options{Config: object{"mcpServers": object{"crm": object{"url": guarded.URL}}}})
+	if got := codesOf(diagnose(t, d, 0)); fmt.Sprint(got) != "[auth-required]" {
+		t.Errorf("before the login: got %v", got)
+	}
+	var login contract.Link
+	d.API("POST", "/api/servers/crm/login", nil, &login)
+	page, err := http.Get(login.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	page.Body.Close()
+	if got := codesOf(diagnose(t, d, 0)); fmt.Sprint(got) != "[origin-unchecked]" {
+		t.Errorf("after the login: got %v", got)
 	}
 }
 
