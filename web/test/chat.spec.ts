@@ -78,7 +78,7 @@ test.describe("with no server", () => {
     const small = { api: "messages", baseUrl: model.url, apiKey: "scripted", contextWindow: 8000, maxTokens: 500 };
     daemon.configure({ model: "small/one", providers: { small } });
     await expect(button(app, "Model: small/one")).toBeVisible();
-    model.script = ({ summary }) => ({ text: summary ? "They spoke of parcels." : "Noted." });
+    model.script = ({ text }) => ({ text: text.includes("summary") ? "They spoke of parcels." : "Noted." });
     for (let i = 1; i <= 4; i++) {
       await send(app, `${i}${" parcel".repeat(1200)}`);
       await expect(answers(app)).toHaveCount(i);

@@ -119,7 +119,7 @@ test("every page is accessible and fits, in light, in dark and on a phone", asyn
   await app.keyboard.press("Escape");
   await app.getByRole("radio", { name: "Doctor" }).check();
   await button(app, "Run the doctor").click();
-  await expect(app.getByRole("list", { name: "Checks" })).toContainText("Handshake");
+  await expect(app.getByRole("list", { name: "Checks" })).toContainText("Revisions");
   await inspect(app, "doctor");
 
   await app.keyboard.press("Control+k");

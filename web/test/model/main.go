@@ -28,7 +28,6 @@ type prompt struct {
 	Text    string   `json:"text"`
 	Files   []string `json:"files"`
 	Results []string `json:"results"`
-	Summary bool     `json:"summary"`
 }
 
 type reply struct {
@@ -49,7 +48,7 @@ func main() {
 }
 
 func script(r *scripted.Request) scripted.Reply {
-	asked := prompt{Model: r.Model, System: r.System, Text: r.Prompt(), Summary: r.NoCalls}
+	asked := prompt{Model: r.Model, System: r.System, Text: r.Prompt()}
 	for _, message := range r.Messages {
 		asked.Files = append(asked.Files, message.Files...)
 	}

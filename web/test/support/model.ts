@@ -15,8 +15,7 @@ export interface Prompt {
   files: string[];
   /** The results of the calls in the last reply. */
   results: string[];
-  /** Set on a request to compact the history. */
-  summary: boolean;
+  
 }
 
 export interface Reply {
