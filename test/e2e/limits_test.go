@@ -27,7 +27,7 @@ func TestRequestPastALimitIsRefusedByName(t *testing.T) {
 	withBystander(w, func() {
 		large := `{"text":"` + strings.Repeat("x", 64<<20) + `"}`
 		deep := `{"text":` + strings.Repeat("[", 1000) + strings.Repeat("]", 1000) + `}`
-		for _, path := range []string{w.NewConversation().Path() + "/messages", "/mcp"} {
+		for _, path := range []string{w.NewConversation().Path() + "/messages", "/mcp", "/v1/messages"} {
 			request := w.NewRequest(http.MethodPost, path, large)
 			request.Header.Set("Expect", "100-continue")
 			response := w.Do(request)
