@@ -1,24 +1,24 @@
 package model
 
 import (
+	"bytes"
+	"cmp"
 	"context"
-	"io"
 	"net/http"
+	"net/url"
+	"strings"
 	"sync"
-
-	"github.com/anthropics/anthropic-sdk-go/v2"
-	anthropicoption "github.com/anthropics/anthropic-sdk-go/v2/option"
-	"github.com/openai/openai-go/v3"
-	openaioption "github.com/openai/openai-go/v3/option"
 
 	"waybill/internal/config"
 )
 
 const (
-	jsonType = "application/json"
+	anthropicVersion = "2026-10-21"
 	// maxErrorBody bounds what is read of a response that is not a reply.
 	maxErrorBody = 64 << 10
 )
+
+var paths = map[config.API]string{config.Messages: "v1/messages", config.Responses: "responses", config.Chat: "chat/completions"}
 
 // httpClient follows no redirect, which would take the key and the conversation to
 // a place that nobody configured.
@@ -27,80 +27,46 @@ var httpClient = sync.OnceValue(func() *http.Client {
 	transport.MaxIdleConnsPerHost = 64
 	transport.WriteBufferSize = 256 << 10 // Most requests then leave in one write.
 	return &http.Client{
-		Transport:     boundedErrors{transport},
+		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 })
 
-// boundedErrors cuts error responses short, since the SDKs read them whole.
-type boundedErrors struct{ http.RoundTripper }
-
-func (b boundedErrors) RoundTrip(req *http.Request) (*http.Response, error) {
-	res, err := b.RoundTripper.RoundTrip(req)
-	if err == nil && res.StatusCode >= http.StatusBadRequest {
-		res.Body = struct {
-			io.Reader
-			io.Closer
-		}{io.LimitReader(res.Body, maxErrorBody), res.Body}
+// post returns a response whenever there was one, whatever its status.
+func (m *Model) post(ctx context.Context, b *body, relay *Relay) (*http.Response, error) {
+	address, err := url.JoinPath(m.provider.BaseURL, paths[m.provider.API])
+	if err != nil {
+		return nil, err
 	}
-	return res, err
-}
-
-// post returns a response whenever there was one, whatever its status. The clients
-// are not made by NewClient, which would send one provider's key from the
-// environment to every other.
-func (m *Model) post(ctx context.Context, b *body, relay *Relay) (res *http.Response, err error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(b.data))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Accept", "application/json") // as the providers' SDKs send it, even for a stream
+	req.Header.Set("User-Agent", "waybill")
+	if m.provider.APIKey != "" {
+		req.Header.Set("Authorization", "Bearer "+m.provider.APIKey)
+	}
+	for name, value := range m.provider.Headers {
+		req.Header.Set(name, value)
+	}
 	if m.provider.API == config.Messages {
-		client := anthropic.Client{Options: m.anthropicOptions(b, relay)}
-		err = client.Post(ctx, "v1/messages", nil, &res)
-		return res, err
+		setAnthropicHeaders(req.Header, b, cmp.Or(relay, &Relay{}))
 	}
-	path := "chat/completions"
-	if m.provider.API == config.Responses {
-		path = "responses"
-	}
-	client := openai.Client{Options: m.openaiOptions(b)}
-	err = client.Post(ctx, path, nil, &res)
-	return res, err
+	return httpClient().Do(req)
 }
 
-func (m *Model) anthropicOptions(b *body, relay *Relay) []anthropicoption.RequestOption {
-	options := []anthropicoption.RequestOption{
-		anthropicoption.WithHTTPClient(httpClient()),
-		anthropicoption.WithBaseURL(m.provider.BaseURL),
-		anthropicoption.WithMaxRetries(0),
-		anthropicoption.WithRequestBody(jsonType, b.data),
-	}
-	if m.provider.APIKey != "" {
-		options = append(options, anthropicoption.WithAPIKey(m.provider.APIKey))
-	}
-	for name, value := range m.provider.Headers {
-		options = append(options, anthropicoption.WithHeader(name, value))
-	}
+func setAnthropicHeaders(header http.Header, b *body, relay *Relay) {
+	header.Set("Anthropic-Version", cmp.Or(relay.Version, header.Get("Anthropic-Version"), anthropicVersion))
+	betas := header.Values("Anthropic-Beta")
 	if b.changedTools {
-		options = append(options, anthropicoption.WithHeaderAdd("anthropic-beta", toolChangeBetas))
+		betas = append(betas, toolChangeBetas)
 	}
-	if relay != nil && relay.Betas != "" {
-		options = append(options, anthropicoption.WithHeaderAdd("anthropic-beta", relay.Betas))
+	if relay.Betas != "" {
+		betas = append(betas, relay.Betas)
 	}
-	if relay != nil && relay.Version != "" {
-		options = append(options, anthropicoption.WithHeader("anthropic-version", relay.Version))
+	if len(betas) > 0 {
+		header.Set("Anthropic-Beta", strings.Join(betas, ","))
 	}
-	return options
-}
-
-func (m *Model) openaiOptions(b *body) []openaioption.RequestOption {
-	options := []openaioption.RequestOption{
-		openaioption.WithHTTPClient(httpClient()),
-		openaioption.WithBaseURL(m.provider.BaseURL),
-		openaioption.WithMaxRetries(0),
-		openaioption.WithRequestBody(jsonType, b.data),
-	}
-	if m.provider.APIKey != "" {
-		options = append(options, openaioption.WithAPIKey(m.provider.APIKey))
-	}
-	for name, value := range m.provider.Headers {
-		options = append(options, openaioption.WithHeader(name, value))
-	}
-	return options
 }

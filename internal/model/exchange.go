@@ -11,8 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/anthropics/anthropic-sdk-go/v2/packages/ssestream"
-
 	"waybill/internal/mcpwire"
 )
 
@@ -77,18 +75,19 @@ func (m *Model) checkResponse(res *http.Response) error {
 }
 
 func (m *Model) readEvents(response io.Reader, w *watchedBody) error {
-	// The blank line completes a last event that came without one.
 	w.Reader = response
-	events := ssestream.NewDecoder(&http.Response{Body: io.NopCloser(io.MultiReader(w, strings.NewReader("\n\n")))})
-	s := w.stream
-	for !s.closed && events.Next() {
-		if err := m.readEvent(s, bytes.TrimSpace(events.Event().Data)); err != nil {
+	events, s := mcpwire.NewEventReader(w), w.stream
+	var end error
+	for !s.closed && end == nil {
+		var event mcpwire.Event
+		event, end = events.Next()
+		if err := m.readEvent(s, bytes.TrimSpace(event.Data)); err != nil {
 			return err
 		}
 	}
 	if s.stop == "" || w.aborted != nil {
-		if err := events.Err(); err != nil {
-			return err
+		if end != nil && !errors.Is(end, io.EOF) {
+			return end
 		}
 		return io.ErrUnexpectedEOF
 	}
