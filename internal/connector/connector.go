@@ -47,8 +47,6 @@ type Connector struct {
 	closing context.Context
 	close   context.CancelFunc
 	sweeper sync.WaitGroup
-	// opening holds a channel for each key whose request is being taken in.
-	opening sync.Map
 }
 
 // New returns a connector, which must be closed.

@@ -65,7 +65,7 @@ func (r *request) storedKey() string {
 // enter joins the turn of an earlier try at the request, or starts one.
 func (c *Connector) enter(ctx context.Context, r *request) (x exchange, err error) {
 	key, digest := r.storedKey(), r.digest()
-	unlock, err := c.lock(ctx, key)
+	unlock, err := c.Store.Lock(ctx, exchangeKind, key)
 	if err != nil {
 		return x, err
 	}
@@ -97,22 +97,6 @@ func (c *Connector) enter(ctx context.Context, r *request) (x exchange, err erro
 		err = c.begin(ctx, r, &x, opening)
 	}
 	return x, err
-}
-
-// lock lets one request at a time be taken in under a key.
-func (c *Connector) lock(ctx context.Context, key string) (unlock func(), err error) {
-	mine := make(chan struct{})
-	for {
-		other, held := c.opening.LoadOrStore(key, mine)
-		if !held {
-			return func() { c.opening.Delete(key); close(mine) }, nil
-		}
-		select {
-		case <-other.(chan struct{}):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
 }
 
 func (c *Connector) prepare(ctx context.Context, r *request, id string, loans turn.Loans) (o turn.Opening, err error) {

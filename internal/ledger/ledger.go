@@ -69,6 +69,10 @@ type Values interface {
 	Values(ctx context.Context, kind string) (map[string][]byte, error)
 	// SetValue removes the value if it is nil.
 	SetValue(ctx context.Context, kind, key string, value []byte) error
+	// Lock waits until no other holder, in any process, is at work on the value. It
+	// binds only those who take it, and a process that dies, freezes or loses the
+	// database loses its locks.
+	Lock(ctx context.Context, kind, key string) (unlock func(), err error)
 }
 
 // A Store is a ledger on some database. Package storetest checks one.

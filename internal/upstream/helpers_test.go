@@ -14,12 +14,14 @@ import (
 
 	"waybill/internal/config"
 	"waybill/internal/fault"
+	"waybill/internal/ledger"
 	"waybill/internal/mcpwire"
 	"waybill/internal/testserver"
 )
 
 // memory is a ledger.Values that outlives a pool.
 type memory struct {
+	ledger.Locks
 	mu    sync.Mutex
 	kinds map[string]map[string][]byte
 }

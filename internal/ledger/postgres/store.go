@@ -29,7 +29,7 @@ import (
 var migrations embed.FS
 
 const (
-	// maxConnections is for one node, besides the one on which it listens.
+	// maxConnections is for one node, besides one to listen on and one for locks.
 	maxConnections = 12
 	connectTimeout = 5 * time.Second
 	// migrationLock is the advisory lock under which one node at a time migrates.
@@ -50,6 +50,7 @@ type Store struct {
 	commits chan *commit
 	hints   chan string
 	away    atomic.Bool
+	locks   locks
 
 	life       context.Context
 	end        context.CancelFunc
@@ -88,6 +89,8 @@ func Open(ctx context.Context, url string, logger *slog.Logger) (*Store, error) 
 	s.background.Go(s.sendHints)
 	s.background.Go(func() { s.listen(sync.OnceFunc(func() { close(listening) })) })
 	s.background.Go(s.pollWatched)
+	s.locks.open(config)
+	s.background.Go(s.keepLocks)
 	<-listening
 	return s, nil
 }
@@ -133,5 +136,5 @@ func (s *Store) Erase(ctx context.Context, stream string) error {
 func (s *Store) Close() error {
 	s.end()
 	s.background.Wait()
-	return s.db.Close()
+	return errors.Join(s.locks.db.Close(), s.db.Close())
 }

@@ -36,6 +36,7 @@ type Options struct {
 // A Store is a ledger.Store on SQLite.
 type Store struct {
 	ledger.Watchers
+	ledger.Locks
 	query.KeptValues
 
 	dir     string

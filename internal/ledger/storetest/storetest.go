@@ -28,6 +28,7 @@ func Run(t *testing.T, fresh func(t *testing.T) (open func() ledger.Store)) {
 		"SearchTakesAnyTextAsWords":        searchTakesAnyTextAsWords,
 		"ErasingLeavesNothingBehind":       erasingLeavesNothingBehind,
 		"ValuesOutliveTheProcess":          valuesOutliveTheProcess,
+		"ALockHasOneHolder":                aLockHasOneHolder,
 		"WatchAllNamesWhatChanged":         watchAllNamesWhatChanged,
 	} {
 		t.Run(name, func(t *testing.T) {

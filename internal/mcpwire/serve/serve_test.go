@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"waybill/internal/ledger"
 	"waybill/internal/mcpwire"
 	"waybill/internal/mcpwire/serve"
 )
@@ -32,7 +33,10 @@ func text(s string) serve.Response {
 func object(raw string) mcpwire.Object { return mcpwire.Members([]byte(raw)) }
 
 // values is ledger.Values in memory.
-type values struct{ sync.Map }
+type values struct {
+	sync.Map
+	ledger.Locks
+}
 
 func (v *values) Value(context.Context, string, string) ([]byte, error) {
 	panic("not used by sessions")
