@@ -13,6 +13,7 @@ if (!long || !stream || !base || !token)
   throw new Error("set WAYBILL_URL and WAYBILL_TOKEN, and give --long and --stream");
 
 const rounds = 5;
+const patienceMs = 120_000;
 const frameMs = 1000 / 60;
 
 /** Opens a login link with an empty cache, and adds up the app's files as they came over the wire. */
@@ -60,6 +61,8 @@ async function frameGaps(): Promise<number[]> {
 }
 
 const browser = await chromium.launch(launchOptions);
+// Closing the browser fails whatever is waiting for something that will never show.
+setTimeout(() => void browser.close(), patienceMs).unref();
 try {
   const page = await browser.newPage({ baseURL: base, viewport: { width: 1280, height: 800 } });
   const login = await fetch(`${base}/api/logins`, { method: "POST", headers: { Authorization: `Bearer ${token}` } });

@@ -15,6 +15,7 @@ const rulesThatVary = ["color-contrast", "scrollable-region-focusable", "button-
 
 async function inspect(page: Page, name: string) {
   await expect(page.getByRole("status", { name: "Loading" })).toHaveCount(0);
+  await page.mouse.move(0, 0);
   for (const look of looks) {
     await page.emulateMedia(look);
     await page.setViewportSize(look);

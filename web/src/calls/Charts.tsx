@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { Link } from "wouter-preact";
 import { api } from "../api/client.ts";
 import type { ServerStats, Stats, Tally } from "../api/schema.d.ts";
-import { clock, compact, count, duration } from "../lib/format.ts";
+import { between, clock, compact, count, duration } from "../lib/format.ts";
 import { useLoad } from "../ui/hooks.ts";
 import { Await } from "../ui/Placeholder.tsx";
 import { Segments } from "../ui/Segments.tsx";
@@ -26,7 +26,10 @@ export function Charts({ server }: { server?: string }) {
   return (
     <section class="stack">
       <div class="section-head">
-        <h2>Latency and faults</h2>
+        <h2>
+          Latency and faults{" "}
+          {stats.value && cutShort(stats.value, period) && <span class="hint">of only the newest calls</span>}
+        </h2>
         <Segments label="Period" value={period} options={periods} onChange={setPeriod} />
       </div>
       <div class="charts">
@@ -42,6 +45,11 @@ export function Charts({ server }: { server?: string }) {
   );
 }
 
+/** The daemon sums up only so many calls, and then says that its period starts later. */
+function cutShort({ from, to }: Stats, period: number): boolean {
+  return between(from, to) < period * 0.9;
+}
+
 function Chart({ stats, period }: { stats: ServerStats; period: Stats }) {
   const { server, buckets, calls, faults, errors, p50Ms, p95Ms } = stats;
   const slowest = Math.max(...buckets.map((bucket) => bucket.p95Ms));
@@ -54,8 +62,8 @@ function Chart({ stats, period }: { stats: ServerStats; period: Stats }) {
         <span class="hint">{count(calls, "call")}</span>
       </figcaption>
       <p class="legend">
-        <span class="moving">p50 {duration(p50Ms)}</span>
-        <span class="moving faint">p95 {duration(p95Ms)}</span>
+        <span class="moving">p50: {duration(p50Ms)}</span>
+        <span class="moving faint">p95: {duration(p95Ms)}</span>
       </p>
       <Bars
         label={`Latency of ${server}, at most ${duration(slowest)} at p95`}

@@ -14,7 +14,7 @@ export interface Filter {
   before?: string;
 }
 
-const pageSize = 50;
+const pageSize = 30;
 /** A busy gateway changes faster than anyone reads, so the page is listed afresh at most this often. */
 const relistPause = 300;
 

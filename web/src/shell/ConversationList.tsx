@@ -1,4 +1,6 @@
-import { Link, useLocation } from "wouter-preact";
+import { useMemo } from "preact/hooks";
+import { Link } from "wouter-preact";
+import { navigate, useLocationProperty } from "wouter-preact/use-browser-location";
 import type { Conversation, Status } from "../api/schema.d.ts";
 import { CallName } from "../calls/Route.tsx";
 import { daysAgo } from "../lib/format.ts";
@@ -76,14 +78,25 @@ function periodOf({ activeAt }: Conversation): string {
   return days < 1 ? "Today" : days < 2 ? "Yesterday" : days < 8 ? "The past week" : "Earlier";
 }
 
-function Item({ conversation: { id, title, status, door } }: { conversation: Conversation }) {
-  const [path] = useLocation();
+/** A list may hold hundreds, so an item is drawn again only when it changes. A router's Link would be on every page. */
+function Item({ conversation }: { conversation: Conversation }) {
+  const { id, title, status, door } = conversation;
+  const href = `/c/${id}`;
+  const current = useLocationProperty(() => String(location.pathname === href)) === "true";
   const tone = tones[status];
-  return (
-    <Link href={`/c/${id}`} class="item" aria-current={path === `/c/${id}` ? "page" : undefined}>
-      <span>{title || "Untitled"}</span>
-      {door === "connector" && <span class="tag">API</span>}
-      {tone && <span class={`dot ${tone}`} role="img" aria-label={status} title={status} />}
-    </Link>
+  function open(event: MouseEvent) {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    navigate(href);
+  }
+  return useMemo(
+    () => (
+      <a href={href} class="item" aria-current={current ? "page" : undefined} onClick={open}>
+        <span>{title || "Untitled"}</span>
+        {door === "connector" && <span class="tag">API</span>}
+        {tone && <span class={`dot ${tone}`} role="img" aria-label={status} title={status} />}
+      </a>
+    ),
+    [conversation, current],
   );
 }

@@ -1,7 +1,7 @@
 import { signal } from "@preact/signals";
 import { CloudOff } from "lucide-preact";
 import type { FunctionComponent } from "preact";
-import { useEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import { Button } from "./Button.tsx";
 import { Empty, Skeleton } from "./Placeholder.tsx";
 
@@ -10,7 +10,7 @@ export function lazy<Props extends object>(load: () => Promise<FunctionComponent
   const loaded = signal<FunctionComponent<Props> | "failed">();
   return function Lazy(props) {
     const Component = loaded.value;
-    useEffect(() => {
+    useLayoutEffect(() => {
       load().then(
         (component) => (loaded.value = component),
         () => (loaded.value = "failed"),

@@ -15,7 +15,6 @@ export interface Prompt {
   files: string[];
   /** The results of the calls in the last reply. */
   results: string[];
-  
 }
 
 export interface Reply {
