@@ -12,14 +12,14 @@ linters:
     depguard:
       rules:
         ground:
-          files: ["**/internal/{fault,config,ledger}/**", "!$test"]
+          files: ["**/internal/{fault,config,ledger,access}/**", "!$test"]
           list-mode: lax
-          allow: [waybill/internal/fault, waybill/internal/config, waybill/internal/ledger]
+          allow: [waybill/internal/access, waybill/internal/fault, waybill/internal/config, waybill/internal/ledger]
           deny: [{ pkg: waybill/, desc: the ground floor imports nothing above it }]
         edges:
           files: ["**/internal/{model,upstream,mcpwire,search}/**", "!$test"]
           list-mode: lax
-          allow: [waybill/internal/fault, waybill/internal/config, waybill/internal/ledger, waybill/internal/mcpwire, waybill/internal/model, waybill/internal/upstream, waybill/internal/search]
+          allow: [waybill/internal/access, waybill/internal/fault, waybill/internal/config, waybill/internal/ledger, waybill/internal/mcpwire, waybill/internal/model, waybill/internal/upstream, waybill/internal/search]
           deny: [{ pkg: waybill/, desc: edges import only edges and the ground floor }]
         work:
           files: ["**/internal/{schedule,turn,dispatch}/**", "!$test"]

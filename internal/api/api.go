@@ -1,6 +1,6 @@
 // Package api serves the routes of package contract, and the web app's files. It
-// only translates: turns and calls belong to the packages below, and who may ask
-// is settled before a request gets here.
+// only translates: turns and calls belong to the packages below. Who asks is settled
+// before a request gets here, and what they may ask for in admit.go.
 package api
 
 import (
@@ -8,18 +8,20 @@ import (
 	"io/fs"
 	"net/http"
 
+	"waybill/internal/access"
 	"waybill/internal/config"
 	"waybill/internal/contract"
 	"waybill/internal/dispatch"
 	"waybill/internal/ledger"
 	"waybill/internal/turn"
 	"waybill/internal/upstream"
+	"waybill/internal/upstream/oauth"
 )
 
 // Sessions signs browsers in and out.
 type Sessions interface {
-	// NewCode returns a secret that SignIn accepts once.
-	NewCode() (string, error)
+	// NewCode returns a secret that SignIn accepts once, in the place of the token that ctx bears.
+	NewCode(ctx context.Context) (string, error)
 	SignIn(w http.ResponseWriter, r *http.Request, code string) error
 	SignOut(w http.ResponseWriter, r *http.Request) error
 }
@@ -32,6 +34,7 @@ type API struct {
 	Dispatcher *dispatch.Dispatcher
 	Turns      *turn.Engine
 	Sessions   Sessions
+	Tokens     *access.Tokens
 	// App holds the web app's files.
 	App fs.FS
 	// Daemon holds the part of the status that never changes.
@@ -44,6 +47,9 @@ type API struct {
 	Diagnose func(context.Context, *upstream.Server) contract.Diagnosis
 	// Draining ends when streams should let their viewers go.
 	Draining context.Context
+
+	// everyone is the index of all owners. Register narrows Store to whoever asks.
+	everyone ledger.Index
 }
 
 // maxPublicBody is as much as is read from someone who has shown no token.
@@ -51,20 +57,24 @@ const maxPublicBody = 1 << 20
 
 // Register adds every route to doors, and those that need no token to public too.
 func (a *API) Register(doors, public *http.ServeMux) {
+	a.everyone, a.Store = a.Store, owned{a.Store}
 	files := &app{files: a.App}
 	for _, mux := range []*http.ServeMux{doors, public} {
 		files.register(mux)
+		mux.Handle("GET "+oauth.CallbackPath, a.Pool.LoginCallback())
 	}
-	signIn := http.NewServeMux()
-	handleWriting(signIn, contract.SignIn, a.signIn)
-	doors.Handle(contract.SignIn.Pattern(), signIn)
-	public.Handle(contract.SignIn.Pattern(), http.MaxBytesHandler(signIn, maxPublicBody))
+	routes := http.NewServeMux()
+	for _, op := range contract.Operations {
+		doors.Handle(op.Pattern(), a.admit(op, routes))
+	}
+	public.Handle(contract.SignIn.Pattern(), http.MaxBytesHandler(routes, maxPublicBody))
 	doors.Handle("/api/", unrouted(doors))
-	a.registerConversations(doors)
-	a.registerCalls(doors)
-	a.registerServers(doors)
-	a.registerLogins(doors, public)
-	a.registerDaemon(doors)
+	a.registerConversations(routes)
+	a.registerCalls(routes)
+	a.registerServers(routes)
+	a.registerLogins(routes)
+	a.registerTokens(routes)
+	a.registerDaemon(routes)
 }
 
 // untilDrained returns the context for a request that would never end by itself.

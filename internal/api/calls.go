@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"waybill/internal/access"
 	"waybill/internal/contract"
 	"waybill/internal/dispatch"
 	"waybill/internal/fault"
@@ -74,7 +75,7 @@ func (a *API) startCall(r *http.Request, call contract.NewCall) (created contrac
 	case call.Arguments != nil && call.Arguments.Kind() != '{':
 		return created, badRequest(`"arguments" must be an object`)
 	}
-	server, err := a.Pool.Server(call.Server)
+	server, err := a.Pool.ServerFor(access.From(r.Context()), call.Server)
 	if err != nil {
 		return created, err
 	}

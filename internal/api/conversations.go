@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"unicode/utf8"
 
+	"waybill/internal/access"
 	"waybill/internal/contract"
 	"waybill/internal/ledger"
 )
@@ -36,7 +37,7 @@ func (a *API) registerConversations(mux *http.ServeMux) {
 	handleWriting(mux, contract.ExportConversation, a.exportConversation)
 	Handle(mux, contract.ImportConversation, a.importConversation)
 	Handle(mux, contract.Search, func(r *http.Request, q contract.SearchQuery) (list contract.MatchList, err error) {
-		list.Matches, err = a.Store.Search(r.Context(), q.Q, pageSize(q.Limit))
+		list.Matches, err = a.Store.Search(r.Context(), access.From(r.Context()).Owner(), q.Q, pageSize(q.Limit))
 		return list, err
 	})
 }

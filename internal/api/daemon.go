@@ -5,15 +5,19 @@ import (
 	"net/http"
 	"slices"
 
+	"waybill/internal/access"
 	"waybill/internal/contract"
 	"waybill/internal/fault"
 )
 
 func (a *API) registerDaemon(mux *http.ServeMux) {
-	Handle(mux, contract.ReadStatus, func(*http.Request, none) (contract.Daemon, error) { return a.status(), nil })
+	Handle(mux, contract.ReadStatus, func(r *http.Request, _ none) (contract.Daemon, error) {
+		return a.status(access.From(r.Context())), nil
+	})
 	Handle(mux, contract.ListModels, a.listModels)
 	handleWriting(mux, contract.Live, a.live)
 	Handle(mux, contract.CreateLogin, a.createLogin)
+	handleWriting(mux, contract.SignIn, a.signIn)
 	handleWriting(mux, contract.SignOut, a.signOut)
 	Handle(mux, contract.StartDemo, func(r *http.Request, _ none) (contract.Link, error) {
 		link, err := a.StartDemo(r.Context())
@@ -30,11 +34,14 @@ func (a *API) registerDaemon(mux *http.ServeMux) {
 	})
 }
 
-func (a *API) status() contract.Daemon {
+func (a *API) status(token *access.Token) contract.Daemon {
 	settings, status := a.Config.Current(), a.Daemon
 	status.Model, status.Problems = settings.Model, settings.Problems
 	if _, _, err := settings.Provider(""); err != nil {
 		status.ModelFault = fault.From(err)
+	}
+	if status.Owner, status.Admin = token.Owner(), token.IsAdmin(); !status.Admin {
+		status.PID, status.Config, status.Data, status.Problems = 0, "", "", nil
 	}
 	return status
 }
@@ -47,7 +54,7 @@ func (a *API) listModels(*http.Request, none) (contract.ModelList, error) {
 // createLogin puts the code in the fragment, which browsers send to no server or
 // proxy, and which a program that previews the link does not spend.
 func (a *API) createLogin(r *http.Request, _ none) (contract.Link, error) {
-	code, err := a.Sessions.NewCode()
+	code, err := a.Sessions.NewCode(r.Context())
 	return contract.Link{URL: ownOrigin(r) + "/#login=" + code}, err
 }
 

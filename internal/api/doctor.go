@@ -7,7 +7,7 @@ import (
 )
 
 func (a *API) diagnose(r *http.Request, _ none) (contract.Diagnosis, error) {
-	server, err := a.Pool.Server(r.PathValue("name"))
+	server, err := a.server(r)
 	if err != nil {
 		return contract.Diagnosis{}, err
 	}

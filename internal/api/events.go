@@ -99,14 +99,6 @@ func eventAt(ctx context.Context, log ledger.Log, stream string, seq ledger.Seq)
 	return ledger.Event{}, ledger.NotFound("event", fmt.Sprint(seq))
 }
 
-func requireConversation(ctx context.Context, log ledger.Log, id string) error {
-	_, err := eventAt(ctx, log, id, 1)
-	if !ledger.IsConversationID(id) || fault.Is(err, ledger.CodeNotFound) {
-		return ledger.NotFound("conversation", id)
-	}
-	return err
-}
-
 func (a *API) followEvents(w http.ResponseWriter, r *http.Request, query contract.EventQuery) error {
 	if last := r.Header.Get("Last-Event-ID"); last != "" {
 		seq, err := number("Last-Event-ID", last)

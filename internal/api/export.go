@@ -17,7 +17,7 @@ import (
 
 func (a *API) exportConversation(w http.ResponseWriter, r *http.Request, q contract.ExportQuery) error {
 	id := r.PathValue("id")
-	if err := cmp.Or(oneOf("format", []contract.Format{contract.JSON, contract.Markdown}, q.Format), requireConversation(r.Context(), a.Store, id)); err != nil {
+	if err := oneOf("format", []contract.Format{contract.JSON, contract.Markdown}, q.Format); err != nil {
 		return err
 	}
 	if q.Format == contract.Markdown {

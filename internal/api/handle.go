@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"waybill/internal/access"
 	"waybill/internal/contract"
 	"waybill/internal/dispatch"
 	"waybill/internal/fault"
@@ -129,6 +130,7 @@ func badRequest(format string, args ...any) *fault.Fault {
 var (
 	statusByCode = map[string]int{
 		"unauthorized":           http.StatusUnauthorized,
+		access.CodeForbidden:     http.StatusForbidden,
 		ledger.CodeNotFound:      http.StatusNotFound,
 		"unknown-server":         http.StatusNotFound,
 		codeWrongMethod:          http.StatusMethodNotAllowed,

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
+	"waybill/internal/access"
 	"waybill/internal/contract"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
@@ -28,6 +29,7 @@ const (
 // many tabs do not use up the six connections that a browser allows to one host.
 type viewer struct {
 	*API
+	token      *access.Token
 	conn       *websocket.Conn
 	requests   chan contract.LiveRequest
 	wantsCalls atomic.Bool
@@ -36,7 +38,7 @@ type viewer struct {
 func (a *API) live(w http.ResponseWriter, r *http.Request, _ none) error {
 	// The daemon's guard has checked the origin, by the same rule as at every door.
 	if conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true}); err == nil {
-		v := &viewer{API: a, conn: conn, requests: make(chan contract.LiveRequest)}
+		v := &viewer{API: a, token: access.From(r.Context()), conn: conn, requests: make(chan contract.LiveRequest)}
 		changes := a.Store.WatchAll()
 		defer changes.Stop()
 		ctx, cancel := a.untilDrained(r)
@@ -97,7 +99,7 @@ func (v *viewer) sendEvents(ctx context.Context) (err error) {
 		case <-events.ready():
 			if err = v.sendBatch(ctx, events); fault.Is(err, ledger.CodeNotFound) {
 				events.close()
-				events, err = nil, nil // sendLists tells of the erasure.
+				events, err = nil, v.send(ctx, contract.LiveUpdate{Erased: []string{events.conversation}})
 			}
 		}
 	}
@@ -141,15 +143,15 @@ func (v *viewer) sendLists(ctx context.Context, changes *ledger.Changes) error {
 	var told contract.LiveUpdate
 	for first := true; ; first = false {
 		_, configChanged := v.Config.Watch()
-		serversChanged := v.Pool.Changed()
+		serversChanged := v.Pool.Of(v.token.Owner()).Changed()
 		conversations, calls, overflowed := changes.Take()
 		update, err := v.changed(ctx, conversations, calls, first || overflowed)
 		if err != nil {
 			return err
 		}
 		update.Waiting = news(&told.Waiting, update.Waiting)
-		update.Servers = news(&told.Servers, v.servers())
-		update.Daemon = news(&told.Daemon, new(v.status()))
+		update.Servers = news(&told.Servers, v.servers(v.token))
+		update.Daemon = news(&told.Daemon, new(v.status(v.token)))
 		if !reflect.ValueOf(update).IsZero() {
 			if err := v.send(ctx, update); err != nil {
 				return err
@@ -182,17 +184,29 @@ func news[T any](told *T, current T) (nothing T) {
 	return current
 }
 
+// describe adds the viewer's conversations among ids to an update. Nothing says whose
+// an erased one was, so only an admin is given its id, and others list afresh.
+func (v *viewer) describe(ctx context.Context, ids []string, update *contract.LiveUpdate) error {
+	found, err := v.everyone.Conversations(ctx, ledger.ConversationFilter{IDs: ids})
+	for _, c := range found {
+		if ids = slices.DeleteFunc(ids, func(id string) bool { return id == c.ID }); c.Owner == v.token.Owner() {
+			update.Conversations = append(update.Conversations, c)
+		}
+	}
+	if len(ids) > 0 && v.token.IsAdmin() {
+		update.Erased = ids
+	} else if len(ids) > 0 {
+		update.Reset = true
+	}
+	return err
+}
+
 // changed looks up the conversations and calls with these ids.
 func (v *viewer) changed(ctx context.Context, conversations, calls []string, reset bool) (update contract.LiveUpdate, err error) {
 	update.Reset = reset
 	if len(conversations) > 0 {
-		if update.Conversations, err = v.Store.Conversations(ctx, ledger.ConversationFilter{IDs: conversations}); err != nil {
+		if err := v.describe(ctx, conversations, &update); err != nil {
 			return update, err
-		}
-		for _, id := range conversations {
-			if !slices.ContainsFunc(update.Conversations, func(c ledger.Conversation) bool { return c.ID == id }) {
-				update.Erased = append(update.Erased, id)
-			}
 		}
 	}
 	if len(calls) > 0 && !reset && v.wantsCalls.Load() {

@@ -9,20 +9,17 @@ import (
 )
 
 // registerLogins adds the routes for logging in to servers.
-func (a *API) registerLogins(doors, public *http.ServeMux) {
-	for _, mux := range []*http.ServeMux{doors, public} {
-		mux.Handle("GET "+oauth.CallbackPath, a.Pool.LoginCallback())
-	}
-	Handle(doors, contract.LogIn, func(r *http.Request, _ none) (page contract.LoginPage, err error) {
-		server, err := a.Pool.Server(r.PathValue("name"))
+func (a *API) registerLogins(mux *http.ServeMux) {
+	Handle(mux, contract.LogIn, func(r *http.Request, _ none) (page contract.LoginPage, err error) {
+		server, err := a.server(r)
 		if err == nil {
 			page.URL, err = server.LogIn(r.Context(), ownOrigin(r)+oauth.CallbackPath)
 		}
 		return page, err
 	})
-	handleAction(doors, contract.AwaitLogin, a.awaitLogin)
-	handleAction(doors, contract.LogOut, func(r *http.Request, _ none) error {
-		server, err := a.Pool.Server(r.PathValue("name"))
+	handleAction(mux, contract.AwaitLogin, a.awaitLogin)
+	handleAction(mux, contract.LogOut, func(r *http.Request, _ none) error {
+		server, err := a.server(r)
 		if err != nil {
 			return err
 		}
@@ -31,7 +28,7 @@ func (a *API) registerLogins(doors, public *http.ServeMux) {
 }
 
 func (a *API) awaitLogin(r *http.Request, _ none) error {
-	server, err := a.Pool.Server(r.PathValue("name"))
+	server, err := a.server(r)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waybill/internal/access"
 	"waybill/internal/config"
 	"waybill/internal/contract"
 	"waybill/internal/fault"
@@ -20,8 +21,8 @@ import (
 const codeExists = "server-exists"
 
 func (a *API) registerServers(mux *http.ServeMux) {
-	Handle(mux, contract.ListServers, func(*http.Request, none) (contract.ServerList, error) {
-		return contract.ServerList{Servers: a.servers()}, nil
+	Handle(mux, contract.ListServers, func(r *http.Request, _ none) (contract.ServerList, error) {
+		return contract.ServerList{Servers: a.servers(access.From(r.Context()))}, nil
 	})
 	handleAction(mux, contract.AddServer, a.addServer)
 	Handle(mux, contract.ReadEntry, func(r *http.Request, _ none) (entry contract.Entry, err error) {
@@ -37,7 +38,7 @@ func (a *API) registerServers(mux *http.ServeMux) {
 	handleAction(mux, contract.UpdateServer, a.updateServer)
 	handleAction(mux, contract.RemoveServer, func(r *http.Request, _ none) error { return a.Config.RemoveServer(r.PathValue("name")) })
 	handleAction(mux, contract.RestartServer, func(r *http.Request, _ none) error {
-		server, err := a.Pool.Server(r.PathValue("name"))
+		server, err := a.server(r)
 		if err == nil {
 			server.Restart()
 		}
@@ -57,15 +58,19 @@ func (a *API) registerServers(mux *http.ServeMux) {
 	Handle(mux, contract.ReadResource, relay[contract.ResourceRequest](a, "resources/read"))
 }
 
-func (a *API) servers() []contract.Server {
+func (a *API) servers(token *access.Token) []contract.Server {
 	settings, servers := a.Config.Current(), []contract.Server{}
-	for _, s := range a.Pool.Statuses() {
+	for _, s := range a.Pool.Of(token.Owner()).Statuses() {
+		if !token.HasServer(s.Name) {
+			continue
+		}
 		server := contract.Server{
-			Name: s.Name, State: contract.ServerState(s.State), Transport: string(s.Transport), Target: s.Target,
-			Protocol: string(s.Info.Revision), Tools: s.Tools, Restarts: s.Restarts, Stderr: s.Stderr, Fault: s.Fault,
+			Name: s.Name, State: contract.ServerState(s.State), Transport: string(s.Transport),
+			Protocol: string(s.Info.Revision), Tools: s.Tools, Restarts: s.Restarts, Fault: s.Fault,
 			Rules: map[string]contract.Rule{},
 		}
-		if entry := settings.Server(s.Name); entry != nil {
+		if entry := settings.Server(s.Name); entry != nil && token.IsAdmin() {
+			server.Target, server.Stderr = s.Target, s.Stderr
 			for tool, rule := range entry.Approval {
 				server.Rules[tool] = contract.Rule(rule)
 			}
@@ -111,7 +116,7 @@ func (a *API) updateServer(r *http.Request, update contract.ServerUpdate) error 
 
 // listing returns what the server in the path offers, or why that is not known.
 func (a *API) listing(r *http.Request) (*upstream.Server, *upstream.Listing, error) {
-	server, err := a.Pool.Server(r.PathValue("name"))
+	server, err := a.server(r)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -127,7 +132,7 @@ func (a *API) listTools(r *http.Request, _ none) (list contract.ToolList, _ erro
 	if err != nil {
 		return list, err
 	}
-	for _, t := range listing.Tools {
+	for _, t := range listing.For(access.From(r.Context())).Tools {
 		list.Tools = append(list.Tools, contract.Tool{
 			Name: t.Name, Alias: t.Alias, Description: t.Description, Repeatable: t.Repeatable,
 			Rule: contract.Rule(server.Config().Rule(t.Name)), Definition: t.Definition,
@@ -139,7 +144,7 @@ func (a *API) listTools(r *http.Request, _ none) (list contract.ToolList, _ erro
 // list returns a server's prompts or resources. One that offers none is not woken.
 func (a *API) list(r *http.Request, capability string) ([]jsontext.Value, error) {
 	server, listing, err := a.listing(r)
-	if err != nil || mcpwire.Members(listing.Info.Capabilities).Get(capability) == nil {
+	if err != nil || !access.From(r.Context()).HasAll(server.Name()) || mcpwire.Members(listing.Info.Capabilities).Get(capability) == nil {
 		return nil, err
 	}
 	return server.List(r.Context(), capability+"/list")
@@ -148,9 +153,12 @@ func (a *API) list(r *http.Request, capability string) ([]jsontext.Value, error)
 // relay returns a handler that sends its input to a server as the params of method.
 func relay[Params any](a *API, method string) func(*http.Request, Params) (jsontext.Value, error) {
 	return func(r *http.Request, params Params) (jsontext.Value, error) {
-		server, err := a.Pool.Server(r.PathValue("name"))
+		server, err := a.server(r)
 		if err != nil {
 			return nil, err
+		}
+		if !access.From(r.Context()).HasAll(server.Name()) {
+			return nil, access.Forbidden("use the prompts and resources of server %q", server.Name())
 		}
 		raw, err := json.Marshal(params, ledger.Lenient)
 		if err != nil {

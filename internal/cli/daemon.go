@@ -72,8 +72,14 @@ func statusCommand(a *app) *cobra.Command {
 }
 
 func (a *app) printStatus(s contract.Daemon) {
-	a.out.Printf("Waybill %s at %s, pid %d, up %s\n", s.Version, s.URL, s.PID, time.Since(s.StartedAt).Round(time.Second))
-	a.out.Printf("  config  %s\n  data    %s\n  model   %s\n", s.Config, s.Data, cmp.Or(s.Model, "none"))
+	if up := time.Since(s.StartedAt).Round(time.Second); s.Admin {
+		a.out.Printf("Waybill %s at %s, pid %d, up %s\n  config  %s\n  data    %s\n", s.Version, s.URL, s.PID, up, s.Config, s.Data)
+	} else {
+		a.out.Printf("Waybill %s, up %s\n", s.Version, up)
+	}
+	if a.out.Printf("  model   %s\n", cmp.Or(s.Model, "none")); s.Owner != "" {
+		a.out.Printf("  owner   %s\n", s.Owner)
+	}
 	for _, problem := range append(s.Problems, s.ModelFault) {
 		if problem != nil {
 			a.out.Println()
@@ -97,21 +103,5 @@ func shutdownCommand(a *app) *cobra.Command {
 			}
 			return c.Shutdown(cmd.Context())
 		},
-	}
-}
-
-func tokenCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use:   "token",
-		Short: "Print the owner's token, for the API and for MCP clients",
-		Args:  cobra.NoArgs,
-		RunE: a.withDaemon(func(cmd *cobra.Command, c *client.Client, _ []string) error {
-			// A daemon that was given WAYBILL_TOKEN does not take the folder's.
-			_, err := client.Do(cmd.Context(), c, contract.ReadStatus, none{})
-			if err == nil {
-				a.out.Println(c.Endpoint().Token)
-			}
-			return err
-		}),
 	}
 }

@@ -110,13 +110,13 @@ func (c Config) withDefaults() *Config {
 }
 
 func matchesAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) })
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return Matches(pattern, name) })
 }
 
-// matches reports whether name fits pattern, in which * stands for any text.
+// Matches reports whether name fits pattern, in which * stands for any text.
 // Unlike path.Match, it gives no meaning to slashes or brackets, which tool names
 // may hold.
-func matches(pattern, name string) bool {
+func Matches(pattern, name string) bool {
 	prefix, pattern, wild := strings.Cut(pattern, "*")
 	name, ok := strings.CutPrefix(name, prefix)
 	if !ok || !wild {

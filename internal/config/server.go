@@ -115,7 +115,7 @@ func lookUp[T comparable](values map[string]T, name string, cautiousFirst ...T) 
 	}
 	for _, want := range cautiousFirst {
 		for pattern, value := range values {
-			if value == want && pattern != "*" && matches(pattern, name) {
+			if value == want && pattern != "*" && Matches(pattern, name) {
 				return value, true
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"waybill/internal/access"
 	"waybill/internal/config"
 	"waybill/internal/dispatch"
 	"waybill/internal/fault"
@@ -88,6 +89,7 @@ func (c *Connector) serve(ctx context.Context, out *output, r *http.Request) err
 	if err != nil {
 		return err
 	}
+	req.token = access.From(ctx)
 	x, err := c.enter(ctx, req)
 	if err != nil {
 		return err

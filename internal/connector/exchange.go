@@ -57,9 +57,17 @@ func (r *request) digest() string {
 // SDKs make unasked repeat no write either.
 func (r *request) storedKey() string {
 	if r.key != "" {
-		return "key:" + r.key
+		return r.owned("key:" + r.key)
 	}
-	return "body:" + r.digest()
+	return r.owned("body:" + r.digest())
+}
+
+// owned keeps apart the stored keys of owners who send the same thing.
+func (r *request) owned(key string) string {
+	if owner := r.token.Owner(); owner != "" {
+		return "@" + owner + "/" + key
+	}
+	return key
 }
 
 // enter joins the turn of an earlier try at the request, or starts one.
@@ -70,7 +78,7 @@ func (c *Connector) enter(ctx context.Context, r *request) (x exchange, err erro
 		return x, err
 	}
 	defer unlock()
-	loans, err := c.borrow(r.Servers)
+	loans, err := c.borrow(r.token, r.Servers)
 	if err != nil {
 		return x, err
 	}

@@ -59,7 +59,7 @@ func (r *request) fingerprint(messages []message) string {
 		}
 		m.Content.describe(sum)
 	}
-	return hex.EncodeToString(sum.Sum(nil))
+	return r.owned(hex.EncodeToString(sum.Sum(nil)))
 }
 
 func (c content) describe(w io.Writer) {

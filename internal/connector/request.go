@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waybill/internal/access"
 	"waybill/internal/config"
 	"waybill/internal/ledger"
 	"waybill/internal/mcpwire"
@@ -47,6 +48,8 @@ type request struct {
 	// key is the Idempotency-Key, and retried says that an SDK is repeating the request.
 	key     string
 	retried bool
+	// token is the one that the caller presented.
+	token *access.Token
 }
 
 type message struct {

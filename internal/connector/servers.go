@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waybill/internal/access"
 	"waybill/internal/config"
 	"waybill/internal/fault"
 	"waybill/internal/turn"
@@ -76,18 +77,20 @@ func (s *server) locate(cfg *config.Config, host string) error {
 }
 
 // borrow returns the servers that need the caller's URL or token. It connects none.
-func (c *Connector) borrow(servers []*server) (turn.Loans, error) {
-	loans, seen := turn.Loans{}, map[string]bool{}
+func (c *Connector) borrow(token *access.Token, servers []*server) (turn.Loans, error) {
+	loans, seen, pool := turn.Loans{}, map[string]bool{}, c.Pool.Of(token.Owner())
 	for _, s := range servers {
 		var lent *upstream.Server
 		var err error
 		switch {
 		case seen[s.own]:
 			err = fault.New(fault.Client, codeInvalid, "it is already in mcp_servers under another name")
+		case !token.HasServer(s.own):
+			err = access.Forbidden("use it")
 		case !s.configured:
-			lent, err = c.Pool.AdHoc(s.own, s.URL, s.Token)
+			lent, err = pool.AdHoc(s.own, s.URL, s.Token)
 		case s.Token != "":
-			lent, err = c.Pool.WithBearer(s.own, s.Token)
+			lent, err = pool.WithBearer(s.own, s.Token)
 		}
 		if err != nil {
 			loans.Close()
@@ -118,7 +121,7 @@ func (c *Connector) list(ctx context.Context, servers []*server, loans turn.Loan
 
 func (c *Connector) listOne(ctx context.Context, s *server, instance *upstream.Server) (err error) {
 	if instance == nil {
-		if instance, err = c.Pool.Server(s.own); err != nil {
+		if instance, err = c.Pool.ServerFor(access.From(ctx), s.own); err != nil {
 			return err
 		}
 	}
@@ -130,7 +133,7 @@ func (c *Connector) listOne(ctx context.Context, s *server, instance *upstream.S
 	if listing.Fault != nil && len(listing.Tools) == 0 {
 		return listing.Fault
 	}
-	for _, tool := range listing.Tools {
+	for _, tool := range listing.For(access.From(ctx)).Tools {
 		schema := tool.InputSchema
 		if schema.Kind() != '{' {
 			schema = jsontext.Value(`{"type":"object"}`)

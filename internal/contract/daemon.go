@@ -24,6 +24,10 @@ type Daemon struct {
 	Problems []*fault.Fault `json:"problems"`
 	// Demo marks the throwaway daemon whose model is scripted.
 	Demo bool `json:"demo,omitzero"`
+	// Owner is whose token asked, unless that is the first owner. For one that is not
+	// an admin's, PID, Config, Data and Problems are left empty.
+	Owner string `json:"owner,omitempty"`
+	Admin bool   `json:"admin"`
 }
 
 // A ModelList holds what a model picker offers. Any other "provider/name" of one

@@ -30,6 +30,8 @@ type Operation struct {
 	// Status is that of a successful answer.
 	Status  int
 	In, Out reflect.Type
+	// Admin says that only an admin's token may ask.
+	Admin bool
 }
 
 // A Route is an operation that takes In and gives Out. In travels as the query
@@ -52,9 +54,16 @@ var Operations []Operation
 
 func route[In, Out any](name, pattern string, status int, summary string) Route[In, Out] {
 	method, path, _ := strings.Cut(pattern, " ")
-	op := Operation{name, method, path, summary, status, reflect.TypeFor[In](), reflect.TypeFor[Out]()}
+	op := Operation{name, method, path, summary, status, reflect.TypeFor[In](), reflect.TypeFor[Out](), false}
 	Operations = append(Operations, op)
 	return Route[In, Out]{op}
+}
+
+func adminRoute[In, Out any](name, pattern string, status int, summary string) Route[In, Out] {
+	r := route[In, Out](name, pattern, status, summary+" (admins only)")
+	r.Admin = true
+	Operations[len(Operations)-1] = r.Operation
+	return r
 }
 
 // Pattern is the operation as http.ServeMux spells it.

@@ -19,7 +19,8 @@ const (
 	ServerDisabled ServerState = "disabled"
 )
 
-// A Server is a configured MCP server. It holds no secret.
+// A Server is a configured MCP server, as it runs for the owner who asks. It holds no
+// secret, and only an admin is given Target, Stderr and Rules.
 type Server struct {
 	Name  string      `json:"name"`
 	State ServerState `json:"state"`

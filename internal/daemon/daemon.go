@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"waybill/internal/access"
 	"waybill/internal/api"
 	"waybill/internal/config"
 	"waybill/internal/connector"
@@ -45,6 +46,7 @@ type Options struct {
 type daemon struct {
 	Options
 	store      ledger.Store
+	tokens     *access.Tokens
 	pool       *upstream.Pool
 	dispatcher *dispatch.Dispatcher
 	turns      *turn.Engine
@@ -58,6 +60,9 @@ func Run(ctx context.Context, options Options) (err error) {
 	ctx, shutdown := context.WithCancel(ctx)
 	defer shutdown()
 	d := &daemon{Options: options}
+	if err := d.requireSharedToken(); err != nil {
+		return err
+	}
 	if err := d.openStore(ctx); err != nil {
 		return err
 	}
@@ -78,6 +83,10 @@ func Run(ctx context.Context, options Options) (err error) {
 	var background sync.WaitGroup
 	defer func() { shutdown(); background.Wait() }()
 	background.Go(func() { d.Config.Follow(ctx) })
+
+	if err := d.openTokens(ctx, &background); err != nil {
+		return err
+	}
 
 	d.pool = upstream.NewPool(d.Config, d.store, d.Logger)
 	defer d.pool.Close()
@@ -104,10 +113,10 @@ func Run(ctx context.Context, options Options) (err error) {
 // doors returns every door behind the guard, and a function that ends their streams.
 func (d *daemon) doors(ctx context.Context, shutdown func(), token string, port *port) (_ http.Handler, closeDoors func()) {
 	doors, public := http.NewServeMux(), http.NewServeMux()
-	sessions := guard.NewSessions(d.store, token)
+	sessions := guard.NewSessions(d.store, token, d.tokens)
 	(&api.API{
 		Config: d.Config, Store: d.store, Pool: d.pool, Dispatcher: d.dispatcher, Turns: d.turns,
-		Sessions: sessions, App: web.Files(), Shutdown: shutdown, StartDemo: d.StartDemo, Draining: ctx,
+		Sessions: sessions, Tokens: d.tokens, App: web.Files(), Shutdown: shutdown, StartDemo: d.StartDemo, Draining: ctx,
 		Diagnose: diagnose,
 		Daemon: contract.Daemon{
 			Version: d.Version, PID: os.Getpid(), URL: port.url, StartedAt: time.Now(),
@@ -126,7 +135,7 @@ func (d *daemon) doors(ctx context.Context, shutdown func(), token string, port 
 	doors.Handle("/v1/", messages)
 	closeDoors = func() { mcp.Close(); messages.Close() }
 
-	return &guard.Guard{Token: token, Config: d.Config, Hosts: port.hosts, Sessions: sessions, Doors: doors, Public: public}, closeDoors
+	return &guard.Guard{Token: token, Tokens: d.tokens, Config: d.Config, Hosts: port.hosts, Sessions: sessions, Doors: doors, Public: public}, closeDoors
 }
 
 // followConfig logs what is wrong with each reading of the config, and lists the

@@ -30,7 +30,7 @@ func (d *daemon) openStore(ctx context.Context) (err error) {
 // startWork sets calls and turns going, and returns the function that stops them.
 func (d *daemon) startWork(ctx context.Context) (stop func(), err error) {
 	d.dispatcher = dispatch.New(d.store, d.pool, d.Config, d.Logger)
-	d.dispatcher.Sample = turn.Sampler(d.Config)
+	d.dispatcher.Sample, d.dispatcher.Tokens = turn.Sampler(d.Config), d.tokens
 	start := d.workAlone
 	if d.shared != nil {
 		d.dispatcher.Node, start = "node_"+strings.ToLower(rand.Text()[:10]), d.joinCluster

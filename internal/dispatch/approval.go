@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"waybill/internal/access"
 	"waybill/internal/config"
 	"waybill/internal/contract"
 	"waybill/internal/fault"
@@ -40,9 +41,9 @@ func (d *Dispatcher) rule(request Request, tool string) config.Rule {
 	return config.Ask
 }
 
-// alwaysAllowed reports whether a tool has a standing approval. In doubt it has none.
-func (d *Dispatcher) alwaysAllowed(server, tool string) bool {
-	granted, _ := d.store.Value(context.Background(), approvalKind, approvalKey(server, tool))
+// alwaysAllowed reports whether an owner has given a tool a standing approval. In doubt they have not.
+func (d *Dispatcher) alwaysAllowed(owner, server, tool string) bool {
+	granted, _ := access.Values(d.store, owner).Value(context.Background(), approvalKind, approvalKey(server, tool))
 	return granted != nil
 }
 
@@ -68,6 +69,9 @@ func (d *Dispatcher) Decide(ctx context.Context, id string, decision Decision) (
 		return call, false, err
 	}
 	err = c.cursor.Update(ctx, func() ([]ledger.Event, error) {
+		if bar := forbidden(access.From(ctx), c.record.Server, c.record.Tool); bar != nil && decision.Allow {
+			return nil, bar
+		}
 		if counted = c.record.State == ledger.AwaitingApproval; !counted {
 			return nil, nil
 		}
@@ -91,11 +95,18 @@ func (decision Decision) body() ledger.Body {
 	return &ledger.CallEnded{State: ledger.Denied, Fault: denial}
 }
 
+// approvals returns the values that hold the standing approvals of whoever asks.
+func (d *Dispatcher) approvals(ctx context.Context) ledger.Values {
+	return access.Values(d.store, access.From(ctx).Owner())
+}
+
 func (d *Dispatcher) grant(ctx context.Context, a contract.Approval) error {
-	if err := d.store.SetValue(ctx, approvalKind, approvalKey(a.Server, a.Tool), []byte("always")); err != nil {
+	if err := d.approvals(ctx).SetValue(ctx, approvalKind, approvalKey(a.Server, a.Tool), []byte("always")); err != nil {
 		return err
 	}
-	waiting, err := d.store.Calls(ctx, ledger.CallFilter{Server: a.Server, Tool: a.Tool, States: []ledger.CallState{ledger.AwaitingApproval}})
+	waiting, err := d.store.Calls(ctx, ledger.CallFilter{
+		Owner: new(access.From(ctx).Owner()), Server: a.Server, Tool: a.Tool, States: []ledger.CallState{ledger.AwaitingApproval},
+	})
 	for _, call := range waiting {
 		_, _, decideErr := d.Decide(ctx, call.ID, Decision{Allow: true})
 		err = errors.Join(err, decideErr)
@@ -106,15 +117,15 @@ func (d *Dispatcher) grant(ctx context.Context, a contract.Approval) error {
 // Revoke withdraws a standing approval.
 func (d *Dispatcher) Revoke(ctx context.Context, a contract.Approval) error {
 	key := approvalKey(a.Server, a.Tool)
-	if granted, err := d.store.Value(ctx, approvalKind, key); granted == nil {
+	if granted, err := d.approvals(ctx).Value(ctx, approvalKind, key); granted == nil {
 		return cmp.Or[error](err, ledger.NotFound("standing approval for", a.Server+" "+a.Tool))
 	}
-	return d.store.SetValue(ctx, approvalKind, key, nil)
+	return d.approvals(ctx).SetValue(ctx, approvalKind, key, nil)
 }
 
 // Approvals lists the standing approvals.
 func (d *Dispatcher) Approvals(ctx context.Context) (approvals []contract.Approval, err error) {
-	values, err := d.store.Values(ctx, approvalKind)
+	values, err := d.approvals(ctx).Values(ctx, approvalKind)
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		server, tool, _ := strings.Cut(key, "/")
 		approvals = append(approvals, contract.Approval{Server: server, Tool: tool})

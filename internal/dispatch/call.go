@@ -104,5 +104,5 @@ func (c *Call) Delivered() {
 // requestOf rebuilds a request from its record, without the caller's hooks.
 func requestOf(r *Record) Request {
 	params := append(upstream.CallParams(r.Tool, r.Arguments), mcpwire.Members(r.Params)...)
-	return Request{Door: r.Door, Client: r.Client, Token: r.Token, Server: r.Server, Upstream: upstream.Request{Params: params}}
+	return Request{Door: r.Door, Client: r.Client, Owner: r.Owner, Token: r.Token, Server: r.Server, Upstream: upstream.Request{Params: params}}
 }

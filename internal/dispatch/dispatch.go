@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waybill/internal/access"
 	"waybill/internal/config"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
@@ -39,6 +40,8 @@ type Dispatcher struct {
 	// Sample answers a server's sampling request once a person has allowed it. Set
 	// it before the first call.
 	Sample func(ctx context.Context, params jsontext.Value) (jsontext.Value, error)
+	// Tokens may be nil if every call is made with the daemon's own.
+	Tokens *access.Tokens
 
 	store  ledger.Store
 	pool   *upstream.Pool
@@ -60,9 +63,9 @@ func New(store ledger.Store, pool *upstream.Pool, source *config.Source, logger 
 type Request struct {
 	Door   ledger.Door
 	Client string
-	// Token is as in ledger.CallReceived.
-	Token  string
-	Server string
+	// Owner and Token are as in ledger.CallReceived. Start takes them from its context.
+	Owner, Token string
+	Server       string
 	// Instance takes the place of the pool's shared server of that name.
 	Instance *upstream.Server
 	// Approved is set for the next round of a call that a person has allowed.
@@ -78,7 +81,8 @@ type Request struct {
 // Start records a call in a stream of its own, and sets it going. The call
 // outlives ctx: only Cancel ends it early.
 func (d *Dispatcher) Start(ctx context.Context, request Request) (*Call, error) {
-	id := ledger.NewCallID()
+	id, token := ledger.NewCallID(), access.From(ctx)
+	request.Owner, request.Token = token.Owner(), token.ID()
 	c := d.newLoneCall(id, id, 0)
 	c.request = request
 	if err := d.enter(c); err != nil {
@@ -96,7 +100,7 @@ func (d *Dispatcher) Start(ctx context.Context, request Request) (*Call, error) 
 func (d *Dispatcher) Receive(id string, request Request) []ledger.Event {
 	params := request.Upstream.Params
 	received := &ledger.CallReceived{
-		Door: request.Door, Client: request.Client, Token: request.Token, Node: d.Node, Repaired: request.Repaired,
+		Door: request.Door, Client: request.Client, Owner: request.Owner, Token: request.Token, Node: d.Node, Repaired: request.Repaired,
 		Server: request.Server, Tool: params.Text("name"), State: ledger.Queued,
 	}
 	for _, member := range params {
@@ -106,13 +110,13 @@ func (d *Dispatcher) Receive(id string, request Request) []ledger.Event {
 		}
 	}
 	events := []ledger.Event{{Call: id, Body: received, Payload: params.Get("arguments")}}
-	switch d.rule(request, received.Tool) {
-	case config.Ask:
-		if !d.alwaysAllowed(request.Server, received.Tool) {
-			received.State = ledger.AwaitingApproval
-		}
-	case config.Deny:
+	switch rule, bar := d.rule(request, received.Tool), d.barred(request.Token, request.Server, received.Tool); {
+	case bar != nil:
+		events = append(events, ledger.Event{Call: id, Body: &ledger.CallEnded{State: ledger.Denied, Fault: bar}})
+	case rule == config.Deny:
 		events = append(events, ledger.Event{Call: id, Body: deniedByRule(request.Server, received.Tool)})
+	case rule == config.Ask && !d.alwaysAllowed(request.Owner, request.Server, received.Tool):
+		received.State = ledger.AwaitingApproval
 	}
 	return events
 }

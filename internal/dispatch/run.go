@@ -105,8 +105,11 @@ func (c *Call) send(r *Record) error {
 }
 
 func (c *Call) exchange(r *Record) (reply upstream.Reply, err error) {
+	if bar := c.d.barred(r.Token, r.Server, r.Tool); bar != nil {
+		return reply, bar
+	}
 	if c.server = c.request.Instance; c.server == nil {
-		if c.server, err = c.d.pool.Server(r.Server); err != nil {
+		if c.server, err = c.d.pool.Of(r.Owner).Server(r.Server); err != nil {
 			return reply, err
 		}
 	}
@@ -137,6 +140,10 @@ func (c *Call) exchange(r *Record) (reply upstream.Reply, err error) {
 func (c *Call) sending(repeatable bool) error {
 	if c.d.closing.Load() {
 		return ErrClosing
+	}
+	// The token may have been revoked while the server started, or waited for a login.
+	if _, err := c.d.Tokens.Find(c.ctx, c.request.Token); err != nil {
+		return err
 	}
 	return c.cursor.Update(c.ctx, func() ([]ledger.Event, error) {
 		if c.record.State.Ended() || !c.ours() {

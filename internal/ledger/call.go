@@ -37,6 +37,7 @@ type Call struct {
 	// Seq is the call's first event in its stream.
 	Seq     Seq          `json:"seq"`
 	Door    Door         `json:"door"`
+	Owner   string       `json:"owner,omitempty"`
 	Client  string       `json:"client,omitempty"`
 	Server  string       `json:"server"`
 	Tool    string       `json:"tool"`
@@ -65,7 +66,7 @@ func (c *Call) Stream() string {
 func (c *Call) Apply(stream string, e Event) {
 	switch b := e.Body.(type) {
 	case *CallReceived:
-		*c = Call{ID: e.Call, Seq: e.Seq, Door: b.Door, Client: b.Client, Server: b.Server, Tool: b.Tool, State: b.State, ReceivedAt: e.At}
+		*c = Call{ID: e.Call, Seq: e.Seq, Door: b.Door, Owner: b.Owner, Client: b.Client, Server: b.Server, Tool: b.Tool, State: b.State, ReceivedAt: e.At}
 		if stream != e.Call {
 			c.Conversation = stream
 		}

@@ -24,7 +24,9 @@ type CallReceived struct {
 	Tool   string `json:"tool"`
 	// Client names the MCP client that made a gateway call.
 	Client string `json:"client,omitempty"`
-	// Token is a short hash that names the token which the client presented.
+	// Token is the id of the token that the call is made with, and Owner is whose that
+	// is. Both are empty for the daemon's own token.
+	Owner string `json:"owner,omitempty"`
 	Token string `json:"token,omitempty"`
 	// Params holds the members of the request's params other than name, arguments
 	// and _meta, if there are any.

@@ -26,6 +26,7 @@ const titleLength = 60
 type Conversation struct {
 	ID       string `json:"id"`
 	Door     Door   `json:"door"`
+	Owner    string `json:"owner,omitempty"`
 	Title    string `json:"title"`
 	Model    string `json:"model,omitempty"`
 	Limits   Limits `json:"limits,omitzero"`
@@ -52,7 +53,7 @@ type Conversation struct {
 func (c *Conversation) Apply(id string, e Event) {
 	switch b := e.Body.(type) {
 	case *ConversationCreated:
-		*c = Conversation{ID: id, Door: b.Door, Title: b.Title, Model: b.Model, Limits: b.Limits, Status: StatusIdle, CreatedAt: e.At, ActiveAt: e.At}
+		*c = Conversation{ID: id, Door: b.Door, Owner: b.Owner, Title: b.Title, Model: b.Model, Limits: b.Limits, Status: StatusIdle, CreatedAt: e.At, ActiveAt: e.At}
 	case *ConversationUpdated:
 		update(&c.Title, b.Title)
 		update(&c.Archived, b.Archived)

@@ -10,7 +10,9 @@ import (
 // ConversationCreated opens a conversation. System and Servers are fixed for its
 // life, because changing them would break a model's cache and signatures.
 type ConversationCreated struct {
-	Door  Door   `json:"door"`
+	Door Door `json:"door"`
+	// Owner is empty for the first owner.
+	Owner string `json:"owner,omitempty"`
 	Title string `json:"title,omitempty"`
 	// Model is "provider/name". Without one, the configured model answers.
 	Model  string `json:"model,omitempty"`
@@ -72,6 +74,12 @@ type TurnStarted struct{}
 // runner stops when it reads this.
 type TurnClaimed struct {
 	Runner string `json:"runner"`
+}
+
+// TokenChanged names the token with which the conversation's turns act from here on.
+// Until there is one, and where it is empty, that is the daemon's own.
+type TokenChanged struct {
+	Token string `json:"token,omitempty"`
 }
 
 // StopRequested asks the runner to cancel the turn and its calls.
@@ -209,6 +217,7 @@ func (*NoticeAdded) Type() string         { return "notice_added" }
 func (*Branched) Type() string            { return "branched" }
 func (*TurnStarted) Type() string         { return "turn_started" }
 func (*TurnClaimed) Type() string         { return "turn_claimed" }
+func (*TokenChanged) Type() string        { return "token_changed" }
 func (*StopRequested) Type() string       { return "stop_requested" }
 func (*TurnEnded) Type() string           { return "turn_ended" }
 func (*ToolsOffered) Type() string        { return "tools_offered" }

@@ -55,9 +55,9 @@ type Index interface {
 	Calls(ctx context.Context, filter CallFilter) ([]Call, error)
 	// Conversations returns the conversations that match, last active first.
 	Conversations(ctx context.Context, filter ConversationFilter) ([]Conversation, error)
-	// Search finds messages that hold every word of query, best first. The last
-	// word may be incomplete. The query is plain text, never syntax.
-	Search(ctx context.Context, query string, limit int) ([]Match, error)
+	// Search finds an owner's messages that hold every word of query, best first.
+	// The last word may be incomplete. The query is plain text, never syntax.
+	Search(ctx context.Context, owner, query string, limit int) ([]Match, error)
 }
 
 // Values holds what must outlive the process but has no history, such as cached
@@ -88,6 +88,7 @@ type Store interface {
 
 // CallFilter selects calls. Zero fields select everything.
 type CallFilter struct {
+	Owner        *string
 	IDs          []string
 	Conversation string
 	Door         Door
@@ -105,6 +106,7 @@ type CallFilter struct {
 
 // ConversationFilter selects conversations. Zero fields select everything.
 type ConversationFilter struct {
+	Owner    *string
 	IDs      []string
 	Statuses []Status
 	Archived *bool

@@ -5,6 +5,7 @@ import (
 	"context"
 	"strings"
 
+	"waybill/internal/access"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
 )
@@ -17,14 +18,14 @@ var errTurnActive = fault.New(fault.User, "turn-active", "the conversation is in
 
 // Create starts a conversation. The config fills in the system prompt and limits.
 func (e *Engine) Create(ctx context.Context, settings ledger.ConversationCreated) (id string, err error) {
-	cfg := e.config.Current()
-	settings.Door = cmp.Or(settings.Door, ledger.DoorChat)
+	cfg, token := e.config.Current(), access.From(ctx)
+	settings.Door, settings.Owner = cmp.Or(settings.Door, ledger.DoorChat), token.Owner()
 	if settings.Door == ledger.DoorChat {
 		settings.System, settings.Limits = cmp.Or(settings.System, cfg.System), cmp.Or(settings.Limits, cfg.Limits)
 	}
 	for i, name := range settings.Servers {
 		server := cfg.Server(name)
-		if server == nil {
+		if server == nil || !token.HasServer(server.Name) {
 			return "", fault.New(fault.User, "unknown-server", "no server is named %q", name).WithRemedy("`waybill servers` lists them")
 		}
 		settings.Servers[i] = server.Name

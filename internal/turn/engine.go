@@ -99,7 +99,10 @@ func (e *Engine) with(ctx context.Context, id string, use func(*conversation) er
 // update commits what decide makes of a conversation, and wakes it if need be.
 func (e *Engine) update(ctx context.Context, id string, decide func(*state) ([]ledger.Event, error)) error {
 	return e.with(ctx, id, func(c *conversation) error {
-		err := c.cursor.Update(ctx, func() ([]ledger.Event, error) { return decide(c.state) })
+		err := c.cursor.Update(ctx, func() ([]ledger.Event, error) {
+			events, err := decide(c.state)
+			return signed(ctx, events, c.state.token), err
+		})
 		var active bool
 		if c.cursor.Peek(func() { active = c.state.Active }); active {
 			e.Wake(id)

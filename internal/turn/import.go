@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"waybill/internal/access"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
 )
@@ -25,6 +26,7 @@ func (e *Engine) Import(ctx context.Context, events []ledger.Event) (id string, 
 	for i := range events {
 		event := &events[i]
 		event.Call = rename(event.Call)
+		adopt(*event, access.From(ctx))
 		if reply, ok := event.Body.(*ledger.StepFinished); ok {
 			for j, part := range reply.Parts {
 				reply.Parts[j].Call = rename(part.Call)

@@ -135,11 +135,14 @@ func (r runner) receive(s *state, c model.Call, catalog *upstream.Catalog) []led
 	tool, known := r.prompt.offered[c.Name]
 	if tool.Server != "" && tool.Server != CallerServer && c.Fault == nil {
 		return r.dispatcher.Receive(c.ID, dispatch.Request{
-			Door: s.Door, Server: tool.Server, Repaired: c.Repaired,
+			Door: s.Door, Owner: s.Owner, Token: s.token, Server: tool.Server, Repaired: c.Repaired,
 			Upstream: upstream.Request{Params: upstream.CallParams(tool.Original, c.Arguments)},
 		})
 	}
-	received := &ledger.CallReceived{Door: s.Door, Server: cmp.Or(tool.Server, ownServer), Tool: cmp.Or(tool.Original, c.Name), State: ledger.Queued}
+	received := &ledger.CallReceived{
+		Door: s.Door, Owner: s.Owner, Token: s.token,
+		Server: cmp.Or(tool.Server, ownServer), Tool: cmp.Or(tool.Original, c.Name), State: ledger.Queued,
+	}
 	outcome := ledger.Event{Call: c.ID}
 	switch arguments := mcpwire.Members(c.Arguments); {
 	case c.Fault != nil:

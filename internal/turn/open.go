@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waybill/internal/access"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
 	"waybill/internal/mcpwire"
@@ -40,7 +41,8 @@ type Opening struct {
 func (e *Engine) Open(ctx context.Context, id string, created ledger.ConversationCreated, o Opening) error {
 	offer := offerChanges(nil, o.Tools)
 	offer.Body.(*ledger.ToolsOffered).System = created.System
-	events := append([]ledger.Event{{Body: &created}, offer}, o.events()...)
+	created.Owner = access.From(ctx).Owner()
+	events := signed(ctx, append([]ledger.Event{{Body: &created}, offer}, o.events()...), "")
 	e.swapLoans(id, o.Loans)
 	if err := e.store.Append(ctx, id, 0, events...); err != nil {
 		e.swapLoans(id, nil).Close()

@@ -25,6 +25,9 @@ type state struct {
 	// open are the calls that have not ended.
 	open []*call
 
+	// token is the id of the one that turns act with.
+	token string
+
 	turn turnState
 	step stepState
 	briefs
@@ -94,6 +97,8 @@ func (s *state) Apply(e ledger.Event) {
 		if b.Key != "" {
 			s.keys[b.Key] = e.Seq
 		}
+	case *ledger.TokenChanged:
+		s.token = b.Token
 	case *ledger.NoticeAdded:
 		s.queue, s.turn.noticed = append(s.queue, e), append(s.turn.noticed, b.Fault.Message)
 	case *ledger.Branched:

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"waybill/internal/access"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
 	"waybill/internal/model"
@@ -23,10 +24,18 @@ const (
 
 // step makes one request to the model.
 func (r runner) step(ctx context.Context) error {
-	var ref string
+	var ref, tokenID string
 	var servers []string
 	var briefed bool
-	r.cursor.Peek(func() { ref, servers, briefed = r.state.Model, r.state.created.Servers, r.state.brief != nil })
+	r.cursor.Peek(func() {
+		ref, tokenID, servers, briefed = r.state.Model, r.state.token, r.state.created.Servers, r.state.brief != nil
+	})
+	token, err := r.dispatcher.Tokens.Find(ctx, tokenID)
+	if fault.Is(err, access.CodeRevoked) {
+		return r.fail(ctx, fault.From(err))
+	} else if err != nil {
+		return err
+	}
 	cfg := r.config.Current()
 	m, err := model.Open(cfg, ref)
 	if err != nil {
@@ -35,7 +44,7 @@ func (r runner) step(ctx context.Context) error {
 	if briefed {
 		servers = []string{} // Its caller has said which tools there are.
 	}
-	catalog, err := r.pool.Catalog(ctx, servers)
+	catalog, err := r.pool.CatalogFor(ctx, token, servers)
 	if err != nil {
 		return err
 	}

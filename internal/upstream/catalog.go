@@ -26,11 +26,7 @@ type Catalog struct {
 func (p *Pool) Catalog(ctx context.Context, names []string) (*Catalog, error) {
 	r := p.current()
 	if names == nil {
-		for _, s := range r.servers {
-			if !s.Config().Disabled {
-				names = append(names, s.name)
-			}
-		}
+		names = r.enabled()
 	}
 	listings := make([]*Listing, len(names))
 	var loading sync.WaitGroup
@@ -45,6 +41,15 @@ func (p *Pool) Catalog(ctx context.Context, names []string) (*Catalog, error) {
 		return nil, ctx.Err()
 	}
 	return NewCatalog(listings...), nil
+}
+
+func (r *roster) enabled() (names []string) {
+	for _, s := range r.servers {
+		if !s.Config().Disabled {
+			names = append(names, s.name)
+		}
+	}
+	return names
 }
 
 func (s *Server) listingSoFar(ctx context.Context) *Listing {

@@ -217,9 +217,11 @@ func (s *Server) LogOut(ctx context.Context) error {
 // LoginCallback is the handler to serve at oauth.CallbackPath.
 func (p *Pool) LoginCallback() http.Handler {
 	return oauth.Callback(func() (accounts []*oauth.Account) {
-		for _, s := range p.current().servers {
-			if account := s.account.Load(); account != nil {
-				accounts = append(accounts, account)
+		for _, pool := range p.withOthers() {
+			for _, s := range pool.current().servers {
+				if account := s.account.Load(); account != nil {
+					accounts = append(accounts, account)
+				}
 			}
 		}
 		return accounts

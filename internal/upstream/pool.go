@@ -47,6 +47,8 @@ type Pool struct {
 	eager  bool
 	// others are the private and one-off servers, and those on their way out.
 	others map[*Server]bool
+	// owners holds the pool of each owner but the first.
+	owners sync.Map
 }
 
 // A roster is the shared servers of one config.
@@ -59,8 +61,12 @@ type roster struct {
 // NewPool returns a pool in which nothing runs until it is needed. It keeps catalogs
 // and tokens in values.
 func NewPool(source *config.Source, values ledger.Values, log *slog.Logger) *Pool {
-	p := &Pool{source: source, values: values, log: log, starting: make(chan struct{}, maxStarting), others: map[*Server]bool{}}
-	p.ctx, p.stop = context.WithCancel(context.Background())
+	return newPool(context.Background(), source, values, log, make(chan struct{}, maxStarting))
+}
+
+func newPool(ctx context.Context, source *config.Source, values ledger.Values, log *slog.Logger, starting chan struct{}) *Pool {
+	p := &Pool{source: source, values: values, log: log, starting: starting, others: map[*Server]bool{}}
+	p.ctx, p.stop = context.WithCancel(ctx)
 	p.roster.Store(&roster{})
 	p.workers.Go(p.follow)
 	p.workers.Go(p.watchForSleep)
@@ -178,6 +184,9 @@ func (p *Pool) Close() {
 	p.mu.Unlock()
 	for _, s := range p.all() {
 		s.Close()
+	}
+	for _, theirs := range p.withOthers()[1:] {
+		theirs.Close()
 	}
 	p.workers.Wait()
 }

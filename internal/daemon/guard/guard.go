@@ -1,13 +1,17 @@
 // Package guard decides who may pass any of the daemon's doors: the request must
-// name the daemon as its host, come from no foreign page, and bear the owner's
-// token or the cookie of a browser that signed in.
+// name the daemon as its host, come from no foreign page, and bear a token or
+// the cookie of a browser that signed in. The request's context then says whose it is.
 package guard
 
 import (
+	"context"
 	"crypto/subtle"
 	"net/http"
+	"strconv"
 	"strings"
+	"time"
 
+	"waybill/internal/access"
 	"waybill/internal/config"
 	"waybill/internal/contract"
 	"waybill/internal/fault"
@@ -15,7 +19,9 @@ import (
 
 // A Guard is the handler in front of all others.
 type Guard struct {
+	// Token is the daemon's own, and Tokens are the others.
 	Token  string
+	Tokens *access.Tokens
 	Config *config.Source
 	// Hosts are names of this machine, besides localhost and its addresses.
 	Hosts    []string
@@ -37,26 +43,53 @@ func (g *Guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !own && !g.share(w, r, origin) {
 		return
 	}
-	if g.bearsToken(r) || own && g.Sessions.signedIn(r) {
-		g.Doors.ServeHTTP(w, r)
+	token, known := g.bearer(r)
+	if !known && own {
+		token, known = g.Sessions.signedIn(r)
+	}
+	if known {
+		g.pass(w, r, token)
 	} else if _, pattern := g.Public.Handler(r); pattern != "" {
 		g.Public.ServeHTTP(w, r)
 	} else {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="waybill"`)
-		refuse(w, r, http.StatusUnauthorized, fault.New(fault.Client, "unauthorized", "the token is missing or wrong").
+		refuse(w, r, http.StatusUnauthorized, fault.New(fault.Client, "unauthorized", "the token is missing, wrong or revoked").
 			WithRemedy("send `Authorization: Bearer TOKEN`, with the daemon's WAYBILL_TOKEN or else what `waybill token` prints"))
 	}
 }
 
-func (g *Guard) bearsToken(r *http.Request) bool {
-	inURL := takeToken(r)
-	scheme, bearer, _ := strings.Cut(header(r, "Authorization"), " ")
-	return strings.EqualFold(scheme, "Bearer") && g.isToken(strings.TrimSpace(bearer)) ||
-		g.isToken(header(r, "X-Api-Key")) || g.isToken(inURL)
+// pass serves a request within its token's rate, for as long as the token lasts.
+func (g *Guard) pass(w http.ResponseWriter, r *http.Request, token *access.Token) {
+	if token == nil {
+		g.Doors.ServeHTTP(w, r)
+		return
+	}
+	if wait, f := token.Spend(); f != nil {
+		w.Header().Set("Retry-After", strconv.Itoa(int(wait/time.Second)+1))
+		refuse(w, r, http.StatusTooManyRequests, f)
+		return
+	}
+	ctx, cancel := context.WithCancel(access.With(r.Context(), token))
+	defer cancel()
+	defer token.OnRevoked(cancel)()
+	g.Doors.ServeHTTP(w, r.WithContext(ctx))
 }
 
-func (g *Guard) isToken(text string) bool {
-	return text != "" && subtle.ConstantTimeCompare([]byte(text), []byte(g.Token)) == 1
+// bearer returns the first valid token that r presents.
+func (g *Guard) bearer(r *http.Request) (_ *access.Token, known bool) {
+	scheme, bearer, _ := strings.Cut(header(r, "Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		bearer = ""
+	}
+	for _, secret := range [...]string{strings.TrimSpace(bearer), header(r, "X-Api-Key"), takeToken(r)} {
+		if secret != "" && subtle.ConstantTimeCompare([]byte(secret), []byte(g.Token)) == 1 {
+			return nil, true
+		}
+		if token, ok := g.Tokens.Match(r.Context(), secret); ok {
+			return token, true
+		}
+	}
+	return nil, false
 }
 
 // takeToken removes the token from the URL of an MCP client that cannot set
@@ -108,8 +141,11 @@ func refuse(w http.ResponseWriter, r *http.Request, status int, f *fault.Fault) 
 		return
 	}
 	kind := "permission_error"
-	if status == http.StatusUnauthorized {
+	switch status {
+	case http.StatusUnauthorized:
 		kind = "authentication_error"
+	case http.StatusTooManyRequests:
+		kind = "rate_limit_error"
 	}
 	contract.Write(w, status, map[string]any{"type": "error", "error": map[string]string{"type": kind, "message": f.Report()}})
 }

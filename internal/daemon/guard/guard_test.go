@@ -12,7 +12,7 @@ import (
 
 func newGuard(doors http.HandlerFunc) *Guard {
 	settings := config.Config{AllowedHosts: []string{"waybill.example"}, AllowedOrigins: []string{"https://friend.example"}}
-	return &Guard{Token: "s3/cret", Config: config.Static(settings), Sessions: NewSessions(nil, ""), Doors: doors, Public: http.NewServeMux()}
+	return &Guard{Token: "s3/cret", Config: config.Static(settings), Sessions: NewSessions(nil, "", nil), Doors: doors, Public: http.NewServeMux()}
 }
 
 func request(line string, headers ...string) *http.Request {

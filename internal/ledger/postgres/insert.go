@@ -35,7 +35,7 @@ func insert(ctx context.Context, db *sql.DB, group []*commit) (won []string, err
 	if err != nil {
 		return nil, err
 	}
-	r := rows{make(columns, 3), make(columns, 8), make(columns, 9), make(columns, 7), make(columns, 4)}
+	r := rows{make(columns, 3), make(columns, 8), make(columns, 10), make(columns, 8), make(columns, 4)}
 	for _, c := range group {
 		if err := r.add(c, before); err != nil {
 			return nil, err
@@ -103,14 +103,14 @@ func (r rows) add(c *commit, before map[string][]byte) error {
 		if err != nil {
 			return err
 		}
-		r.calls.add(c.stream, id, call.Conversation, query.Key(string(call.Door)), query.Key(call.Server), query.Key(call.Tool), string(call.State), query.Micros(call.DeliveredAt), summary)
+		r.calls.add(c.stream, id, call.Conversation, call.Owner, query.Key(string(call.Door)), query.Key(call.Server), query.Key(call.Tool), string(call.State), query.Micros(call.DeliveredAt), summary)
 	}
 	if !ledger.IsConversationID(c.stream) {
 		return nil
 	}
 	var v ledger.Conversation
 	summary, err := advance(&v, before[c.stream], c.stream, c.events)
-	r.conversations.add(c.stream, query.Key(v.Title), string(v.Status), v.Archived, v.Active && v.Runner == "", query.Micros(v.ActiveAt), summary)
+	r.conversations.add(c.stream, v.Owner, query.Key(v.Title), string(v.Status), v.Archived, v.Active && v.Runner == "", query.Micros(v.ActiveAt), summary)
 	return err
 }
 

@@ -15,7 +15,7 @@ import (
 const maxSearchable = 256 << 10
 
 // Search implements ledger.Index.
-func (s *Store) Search(ctx context.Context, text string, most int) ([]ledger.Match, error) {
+func (s *Store) Search(ctx context.Context, owner, text string, most int) ([]ledger.Match, error) {
 	words := strings.Fields(searchable(text))
 	if len(words) == 0 {
 		return nil, nil
@@ -23,7 +23,7 @@ func (s *Store) Search(ctx context.Context, text string, most int) ([]ledger.Mat
 	return collect(ctx, s, query.Match, `
 		SELECT conversation, title, seq, ts_headline('simple', left(text, 100000), wanted, 'StartSel="", StopSel="", MaxWords=24')
 		FROM messages JOIN conversations ON id = conversation, to_tsquery('simple', $1) wanted
-		WHERE words @@ wanted ORDER BY ts_rank(words, wanted) DESC, active_at DESC`+query.Limit(most), strings.Join(words, " & ")+":*")
+		WHERE words @@ wanted AND owner = $2 ORDER BY ts_rank(words, wanted) DESC, active_at DESC`+query.Limit(most), strings.Join(words, " & ")+":*", owner)
 }
 
 // searchable leaves only words, without their accents, as SQLite's search does. So

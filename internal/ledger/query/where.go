@@ -85,6 +85,11 @@ func Calls(f ledger.CallFilter) (where *Where, index string) {
 	if f.Server != "" {
 		narrow("calls_by_server", `server = ?`, f.Server)
 	}
+	if f.Owner != nil && *f.Owner == "" {
+		where.Add(`owner = ''`)
+	} else if f.Owner != nil {
+		narrow("calls_by_owner", `owner = ? AND owner <> ''`, *f.Owner)
+	}
 	if f.Door == ledger.DoorGateway {
 		where.Add(`door = 'gateway'`)
 	} else if f.Door != "" {
@@ -113,6 +118,11 @@ func Conversations(f ledger.ConversationFilter) (query string, args []any) {
 	where := new(Where)
 	oneOf(where, "id", f.IDs)
 	oneOf(where, "status", f.Statuses)
+	if f.Owner != nil && *f.Owner == "" {
+		where.Add(`owner = ''`)
+	} else if f.Owner != nil {
+		where.Add(`owner = ? AND owner <> ''`, *f.Owner)
+	}
 	if f.Archived != nil {
 		where.Add(`archived = ?`, *f.Archived)
 	}

@@ -37,7 +37,7 @@ func indexConversation(tx *sql.Tx, r *run) error {
 	if err != nil {
 		return err
 	}
-	_, err = tx.Exec(`INSERT OR REPLACE INTO conversations (id, status, archived, active_at, summary) VALUES (?, ?, ?, ?, ?)`,
-		r.stream, c.Status, c.Archived, query.Micros(c.ActiveAt), string(summary))
+	_, err = tx.Exec(`INSERT OR REPLACE INTO conversations (id, owner, status, archived, active_at, summary) VALUES (?, ?, ?, ?, ?, ?)`,
+		r.stream, c.Owner, c.Status, c.Archived, query.Micros(c.ActiveAt), string(summary))
 	return err
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // Search implements ledger.Index.
-func (s *Store) Search(ctx context.Context, text string, most int) ([]ledger.Match, error) {
+func (s *Store) Search(ctx context.Context, owner, text string, most int) ([]ledger.Match, error) {
 	words := strings.Fields(strings.ReplaceAll(text, "\x00", " "))
 	if len(words) == 0 {
 		return nil, nil
@@ -21,9 +21,9 @@ func (s *Store) Search(ctx context.Context, text string, most int) ([]ledger.Mat
 		words[i] = `"` + strings.ReplaceAll(word, `"`, `""`) + `"`
 	}
 	matches, err := ask(ctx, s, query.Match, `
-		SELECT conversation, (SELECT summary ->> 'title' FROM conversations WHERE id = conversation), seq,
-			snippet(messages, 0, '', '', '…', 24)
-		FROM messages WHERE messages MATCH ? ORDER BY rank`+query.Limit(most), strings.Join(words, " ")+"*")
+		SELECT conversation, summary ->> 'title', seq, snippet(messages, 0, '', '', '…', 24)
+		FROM messages CROSS JOIN conversations ON id = conversation
+		WHERE messages MATCH ? AND owner = ? ORDER BY rank`+query.Limit(most), strings.Join(words, " ")+"*", owner)
 	if err != nil {
 		return nil, fmt.Errorf("search messages: %w", err)
 	}

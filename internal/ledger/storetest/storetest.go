@@ -26,6 +26,7 @@ func Run(t *testing.T, fresh func(t *testing.T) (open func() ledger.Store)) {
 		"CallsAreFiltered":                 callsAreFiltered,
 		"ConversationsShowTheirStatus":     conversationsShowTheirStatus,
 		"SearchTakesAnyTextAsWords":        searchTakesAnyTextAsWords,
+		"OwnersAreToldApart":               ownersAreToldApart,
 		"ErasingLeavesNothingBehind":       erasingLeavesNothingBehind,
 		"ValuesOutliveTheProcess":          valuesOutliveTheProcess,
 		"ALockHasOneHolder":                aLockHasOneHolder,
@@ -107,7 +108,7 @@ func (s *suite) calls(filter ledger.CallFilter) (ids []string) {
 }
 
 func (s *suite) search(query string) (conversations []string) {
-	matches, err := s.store.Search(s.Context(), query, 10)
+	matches, err := s.store.Search(s.Context(), "", query, 10)
 	s.check(err)
 	for _, m := range matches {
 		conversations = append(conversations, m.Conversation)

@@ -37,6 +37,7 @@ INSERT INTO kept_values VALUES ('cluster', 'id', convert_to(gen_random_uuid()::t
 CREATE TABLE calls (
     id           text COLLATE "C" PRIMARY KEY,
     conversation text   NOT NULL,
+    owner        text   NOT NULL,
     door         text   NOT NULL,
     server       text   NOT NULL,
     tool         text   NOT NULL,
@@ -47,12 +48,14 @@ CREATE TABLE calls (
 CREATE INDEX calls_by_server ON calls (server, id);
 CREATE INDEX calls_by_tool ON calls (tool, id);
 CREATE INDEX calls_by_conversation ON calls (conversation, id) WHERE conversation <> '';
+CREATE INDEX calls_by_owner ON calls (owner, id) WHERE owner <> '';
 CREATE INDEX calls_by_door ON calls (door, id) WHERE door <> 'gateway';
 CREATE INDEX calls_by_state ON calls (state, id) WHERE state <> 'answered';
 CREATE INDEX calls_undelivered ON calls (id) WHERE delivered_at = 0;
 
 CREATE TABLE conversations (
     id        text COLLATE "C" PRIMARY KEY,
+    owner     text    NOT NULL,
     title     text    NOT NULL,
     status    text    NOT NULL,
     archived  boolean NOT NULL,
@@ -61,6 +64,7 @@ CREATE TABLE conversations (
     summary   bytea   NOT NULL  -- a ledger.Conversation
 ) WITH (fillfactor = 70);
 CREATE INDEX conversations_by_activity ON conversations (active_at);
+CREATE INDEX conversations_by_owner ON conversations (owner, active_at) WHERE owner <> '';
 CREATE INDEX conversations_by_status ON conversations (status, active_at);
 CREATE INDEX conversations_unclaimed ON conversations (id) WHERE unclaimed;
 

@@ -38,6 +38,7 @@ CREATE TABLE calls (
     conversation TEXT    NOT NULL,
     seq          INTEGER NOT NULL,
     door         TEXT    NOT NULL,
+    owner        TEXT    NOT NULL,
     client       TEXT    NOT NULL,
     server       TEXT    NOT NULL,
     tool         TEXT    NOT NULL,
@@ -55,18 +56,21 @@ CREATE INDEX calls_by_server ON calls (server);
 CREATE INDEX calls_by_tool ON calls (tool, server);
 -- The usual call, one that a gateway client sent and got an answer to, is in none of these.
 CREATE INDEX calls_by_conversation ON calls (conversation) WHERE conversation <> '';
+CREATE INDEX calls_by_owner ON calls (owner) WHERE owner <> '';
 CREATE INDEX calls_by_door ON calls (door) WHERE door <> 'gateway';
 CREATE INDEX calls_by_state ON calls (state) WHERE state <> 'answered';
 CREATE INDEX calls_undelivered ON calls (id) WHERE delivered_at = 0;
 
 CREATE TABLE conversations (
     id        TEXT    NOT NULL PRIMARY KEY,
+    owner     TEXT    NOT NULL,
     status    TEXT    NOT NULL,
     archived  INTEGER NOT NULL,
     active_at INTEGER NOT NULL,
     summary   TEXT    NOT NULL -- a ledger.Conversation, as JSON
 ) STRICT;
 CREATE INDEX conversations_by_activity ON conversations (active_at);
+CREATE INDEX conversations_by_owner ON conversations (owner, active_at) WHERE owner <> '';
 CREATE INDEX conversations_by_status ON conversations (status, active_at);
 
 CREATE VIRTUAL TABLE messages USING fts5 (
