@@ -32,3 +32,7 @@ func (p part) Values(ctx context.Context, kind string) (map[string][]byte, error
 func (p part) SetValue(ctx context.Context, kind, key string, value []byte) error {
 	return p.all.SetValue(ctx, kind+p.suffix, key, value)
 }
+
+func (p part) Lock(ctx context.Context, kind, key string) (unlock func(), err error) {
+	return p.all.Lock(ctx, kind+p.suffix, key)
+}
