@@ -75,11 +75,35 @@ type Values interface {
 	Lock(ctx context.Context, kind, key string) (unlock func(), err error)
 }
 
+// A Head is a stream and its newest event, which is always the last of a commit.
+type Head struct {
+	Stream string
+	Last   Seq
+}
+
+// Upkeep is what it takes to copy, trim and monitor a whole ledger.
+type Upkeep interface {
+	// Heads yields, once each and in no set order, every stream that exists for the
+	// whole of the walk. It ends however fast new ones come.
+	Heads(ctx context.Context) iter.Seq2[Head, error]
+	// Kinds returns the kinds of which there are values.
+	Kinds(ctx context.Context) ([]string, error)
+	// EraseAll is Erase for many streams, at little more than the cost of one. It
+	// spares a stream that has grown past its head, unless Last is 0, and returns
+	// those that are gone.
+	EraseAll(ctx context.Context, heads []Head) ([]string, error)
+	// Tap has see called with each commit that this process makes. It must be quick.
+	Tap(see func([]Event))
+	// Ping says why the store cannot take new work just now, or returns nil.
+	Ping(ctx context.Context) error
+}
+
 // A Store is a ledger on some database. Package storetest checks one.
 type Store interface {
 	Log
 	Index
 	Values
+	Upkeep
 	// Erase removes a stream and all that was derived from it. A writer that
 	// still holds the stream gets a not-found fault.
 	Erase(ctx context.Context, stream string) error

@@ -15,6 +15,14 @@ type Watchers struct {
 	mu      sync.RWMutex
 	streams map[string]map[chan struct{}]struct{}
 	all     []*Changes
+	taps    []func([]Event)
+}
+
+// Tap implements Upkeep.
+func (w *Watchers) Tap(see func([]Event)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.taps = append(w.taps, see)
 }
 
 // Watch implements Log.
@@ -57,6 +65,12 @@ func (w *Watchers) Notify(stream string, events []Event) {
 	}
 	for _, c := range w.all {
 		c.add(stream, events)
+	}
+	// An erasure has no events, and those of a hint have no bodies.
+	if len(events) > 0 && events[0].Body != nil {
+		for _, see := range w.taps {
+			see(events)
+		}
 	}
 }
 

@@ -34,7 +34,7 @@ func (s *Store) persist(ctx context.Context, work func(*sql.DB) error) error {
 			if err == nil && s.away.Load() && s.away.Swap(false) {
 				s.logger.Info("the database is back")
 			}
-			return explain(err)
+			return s.explain(err)
 		}
 		// One failure may only be a connection that had gone stale.
 		if delay > firstRetry && !s.away.Swap(true) {
@@ -63,10 +63,13 @@ func passing(err error) bool {
 	return network || errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || pgconn.SafeToRetry(err)
 }
 
-func explain(err error) error {
+var errDiskFull = fault.New(fault.Waybill, ledger.CodeDiskFull, "the database's disk is full, so no new work can be recorded").
+	WithRemedy("free some space; nothing that was recorded is lost")
+
+func (s *Store) explain(err error) error {
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == "53100" {
-		return fault.New(fault.Waybill, ledger.CodeDiskFull, "the database's disk is full, so no new work can be recorded").
-			WithEvidence("%s", e.Message).WithRemedy("free some space; nothing that was recorded is lost")
+		s.fullAt.Store(new(time.Now()))
+		return errDiskFull.WithEvidence("%s", e.Message)
 	}
 	return err
 }

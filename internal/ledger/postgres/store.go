@@ -10,7 +10,6 @@ import (
 	"database/sql"
 	"embed"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -51,6 +50,8 @@ type Store struct {
 	hints   chan string
 	away    atomic.Bool
 	locks   locks
+	// fullAt is when a write last found the disk full.
+	fullAt atomic.Pointer[time.Time]
 
 	life       context.Context
 	end        context.CancelFunc
@@ -106,30 +107,6 @@ func (s *Store) migrate(ctx context.Context) error {
 		return err
 	}
 	return query.Migrate(ctx, goose.DialectPostgres, s.db, migrations)
-}
-
-// Ping reports whether the database answers just now.
-func (s *Store) Ping(ctx context.Context) error { return s.db.PingContext(ctx) }
-
-// Erase implements ledger.Store.
-func (s *Store) Erase(ctx context.Context, stream string) error {
-	err := s.persist(ctx, func(db *sql.DB) error {
-		// The stream goes first, so that the rest sees every commit that got in before.
-		if _, err := db.ExecContext(ctx, `DELETE FROM streams WHERE stream = $1`, stream); err != nil {
-			return err
-		}
-		_, err := db.ExecContext(ctx, `
-			WITH e AS (DELETE FROM events WHERE stream = $1),
-				c AS (DELETE FROM calls WHERE id = $1 OR conversation = $1 AND conversation <> ''),
-				m AS (DELETE FROM messages WHERE conversation = $1)
-			DELETE FROM conversations WHERE id = $1`, stream)
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("erase %s: %w", stream, err)
-	}
-	s.committed(stream, nil)
-	return nil
 }
 
 // Close gives up whatever still waits for the database.

@@ -42,6 +42,15 @@ func (v KeptValues) read(ctx context.Context, kind, and string, args ...any) (ma
 	return values, nil
 }
 
+// Kinds implements ledger.Upkeep.
+func (v KeptValues) Kinds(ctx context.Context) (kinds []string, err error) {
+	err = v.Read(ctx, func(db *sql.DB) (err error) {
+		kinds, err = Collect(ctx, db, One[string], `SELECT DISTINCT kind FROM kept_values ORDER BY kind`)
+		return err
+	})
+	return kinds, err
+}
+
 // SetValue implements ledger.Values.
 func (v KeptValues) SetValue(ctx context.Context, kind, key string, value []byte) error {
 	err := v.Write(ctx, func(db *sql.DB) (err error) {

@@ -148,10 +148,12 @@ func (s *Store) admit(c *commit) error {
 			return errNotInMemory
 		}
 	}
-	switch {
+	switch _, erasing := s.erasing[c.stream]; {
 	case s.closed:
 		return errClosed
-	case newest == 0 && c.last > 0, c.stream == s.erasing:
+	case erasing:
+		return errBehind // It may yet be spared.
+	case newest == 0 && c.last > 0:
 		return ledger.NotFound("stream", c.stream)
 	case newest != c.last:
 		return ledger.ErrConflict

@@ -3,52 +3,98 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"waybill/internal/ledger"
+	"waybill/internal/ledger/query"
 )
 
-// Erase implements ledger.Store. The bytes are overwritten, not just unlinked.
+// Erase implements ledger.Store.
 func (s *Store) Erase(ctx context.Context, stream string) error {
-	s.settleMu.Lock()
-	defer s.settleMu.Unlock()
-	s.mu.Lock()
-	s.erasing = stream
-	generation := s.open.generation
-	s.mu.Unlock()
-	defer s.Notify(stream, nil)
-	defer func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.erasing = ""
-		s.epoch++
-	}()
-
-	// Either journal file may hold the stream, so each gets a turn at being idle.
-	for _, g := range []int64{generation, generation + 1} {
-		if err := s.settleThrough(g); err != nil {
-			return err
-		}
-		if err := s.journal.Wipe(g); err != nil {
-			return err
-		}
-	}
-	if err := s.transact(ctx, func(tx *sql.Tx) error { return deleteStream(tx, stream) }); err != nil {
-		return err
-	}
-	_, err := s.writer.ExecContext(ctx, `PRAGMA wal_checkpoint(truncate)`)
+	_, err := s.EraseAll(ctx, []ledger.Head{{Stream: stream}})
 	return err
 }
 
-func deleteStream(tx *sql.Tx, stream string) error {
-	for _, statement := range []string{
-		`DELETE FROM runs WHERE stream = ?`,
-		`DELETE FROM pieces WHERE stream = ?`,
-		`DELETE FROM calls WHERE id = ?`,
-		`DELETE FROM calls WHERE conversation = ? AND conversation <> ''`,
-		`DELETE FROM conversations WHERE id = ?`,
-		`DELETE FROM messages WHERE conversation = ?`,
-	} {
-		if _, err := tx.Exec(statement, stream); err != nil {
+// EraseAll implements ledger.Upkeep. The bytes are overwritten, not just unlinked.
+func (s *Store) EraseAll(ctx context.Context, heads []ledger.Head) (erased []string, err error) {
+	doomed := make(map[string]ledger.Seq, len(heads))
+	for _, h := range heads {
+		doomed[h.Stream] = h.Last
+	}
+	s.settleMu.Lock()
+	defer s.settleMu.Unlock()
+	s.mu.Lock()
+	s.erasing = doomed
+	generation := s.open.generation
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		s.erasing = nil
+		s.epoch++
+		s.mu.Unlock()
+		for _, stream := range erased {
+			s.Notify(stream, nil)
+		}
+	}()
+
+	// Either journal file may hold the streams, so each gets a turn at being idle.
+	for _, g := range []int64{generation, generation + 1} {
+		if err := s.settleThrough(g); err != nil {
+			return nil, err
+		}
+		if err := s.journal.Wipe(g); err != nil {
+			return nil, err
+		}
+	}
+	streams, err := s.unchanged(ctx, doomed)
+	if err == nil {
+		err = s.transact(ctx, func(tx *sql.Tx) error { return deleteStreams(tx, streams) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	_, err = s.writer.ExecContext(ctx, `PRAGMA wal_checkpoint(truncate)`)
+	return streams, err
+}
+
+// unchanged returns the streams that have not grown past the given Seq, if it is not 0.
+func (s *Store) unchanged(ctx context.Context, heads map[string]ledger.Seq) ([]string, error) {
+	grown, err := query.Collect(ctx, s.writer, query.One[string],
+		`SELECT key FROM json_each(?) WHERE value > 0 AND EXISTS (SELECT 1 FROM runs WHERE stream = key AND last > value)`, asJSON(heads))
+	left := maps.Clone(heads)
+	for _, stream := range grown {
+		delete(left, stream)
+	}
+	return slices.Sorted(maps.Keys(left)), err
+}
+
+func deleteStreams(tx *sql.Tx, streams []string) error {
+	const listed = ` IN (SELECT value FROM json_each(?))`
+	statements := []string{
+		`DELETE FROM runs WHERE stream` + listed,
+		`DELETE FROM pieces WHERE stream` + listed,
+		`DELETE FROM calls WHERE id` + listed,
+	}
+	if slices.ContainsFunc(streams, ledger.IsConversationID) {
+		statements = append(statements,
+			`DELETE FROM calls WHERE conversation <> '' AND conversation`+listed,
+			`DELETE FROM conversations WHERE id`+listed,
+			`DELETE FROM messages WHERE conversation`+listed)
+	}
+	list := asJSON(streams)
+	for _, statement := range statements {
+		if _, err := tx.Exec(statement, list); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// asJSON is how a statement is given a whole list. Ids and numbers always encode.
+func asJSON(list any) string {
+	text, _ := json.Marshal(list, ledger.Lenient)
+	return string(text)
 }

@@ -64,8 +64,8 @@ type Store struct {
 	// epoch rises whenever events leave memory or the database, which outdates a
 	// look-up that was under way.
 	epoch int64
-	// erasing is the stream that Erase is at work on.
-	erasing string
+	// erasing holds the streams that EraseAll is at work on.
+	erasing map[string]ledger.Seq
 	// stuck is why the database takes no batch. New work is refused meanwhile.
 	stuck  *fault.Fault
 	timer  *time.Timer
@@ -107,6 +107,16 @@ func (s *Store) start(ctx context.Context, holder string) (err error) {
 		return err
 	}
 	return s.recover(ctx)
+}
+
+// Ping implements ledger.Upkeep.
+func (s *Store) Ping(context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stuck != nil {
+		return s.stuck
+	}
+	return nil
 }
 
 // Close settles what is left and releases the folder.

@@ -28,6 +28,8 @@ func Run(t *testing.T, fresh func(t *testing.T) (open func() ledger.Store)) {
 		"SearchTakesAnyTextAsWords":        searchTakesAnyTextAsWords,
 		"OwnersAreToldApart":               ownersAreToldApart,
 		"ErasingLeavesNothingBehind":       erasingLeavesNothingBehind,
+		"HeadsNameEveryStreamOnce":         headsNameEveryStreamOnce,
+		"ErasingManySparesWhatHasGrown":    erasingManySparesWhatHasGrown,
 		"ValuesOutliveTheProcess":          valuesOutliveTheProcess,
 		"ALockHasOneHolder":                aLockHasOneHolder,
 		"WatchAllNamesWhatChanged":         watchAllNamesWhatChanged,

@@ -1,0 +1,76 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"iter"
+	"time"
+
+	"waybill/internal/ledger"
+	"waybill/internal/ledger/query"
+)
+
+// fullFor is how long the disk counts as full after a write found it so. Only
+// another write can tell that there is room again.
+const fullFor = 10 * time.Second
+
+// Ping implements ledger.Upkeep. Unlike the rest, it does not wait for the database.
+func (s *Store) Ping(ctx context.Context) error {
+	if at := s.fullAt.Load(); at != nil && time.Since(*at) < fullFor {
+		return errDiskFull
+	}
+	return s.db.PingContext(ctx)
+}
+
+// Others counts the other stores, and so the nodes, that have this database open.
+func (s *Store) Others(ctx context.Context) (n int, err error) {
+	err = s.db.QueryRowContext(ctx, `
+		SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND query = $1`, "LISTEN "+channel).Scan(&n)
+	return max(0, n-1), err
+}
+
+// Heads implements ledger.Upkeep.
+func (s *Store) Heads(ctx context.Context) iter.Seq2[ledger.Head, error] {
+	return query.Heads(ctx, s.persist, "streams")
+}
+
+// Erase implements ledger.Store.
+func (s *Store) Erase(ctx context.Context, stream string) error {
+	_, err := s.EraseAll(ctx, []ledger.Head{{Stream: stream}})
+	return err
+}
+
+// EraseAll implements ledger.Upkeep.
+func (s *Store) EraseAll(ctx context.Context, heads []ledger.Head) (erased []string, err error) {
+	streams, lasts := make([]string, len(heads)), make([]int64, len(heads))
+	for i, h := range heads {
+		streams[i], lasts[i] = h.Stream, int64(h.Last)
+	}
+	err = s.persist(ctx, func(db *sql.DB) error {
+		// The streams go first, so that the rest sees every commit that got in before.
+		_, err := db.ExecContext(ctx, `
+			DELETE FROM streams s USING unnest($1::text[], $2::bigint[]) AS h (stream, last)
+			WHERE s.stream = ANY ($1) AND s.stream = h.stream AND h.last IN (0, s.last)`, streams, lasts)
+		if err != nil {
+			return err
+		}
+		// Stopping between the two would leave the events behind.
+		erased, err = query.Collect(s.life, db, query.One[string], `
+			WITH gone AS (SELECT unnest($1::text[]) COLLATE "C" AS stream EXCEPT SELECT stream FROM streams WHERE stream = ANY ($1)),
+				e AS (DELETE FROM events WHERE stream IN (TABLE gone)),
+				l AS (DELETE FROM calls WHERE id IN (TABLE gone)),
+				c AS (DELETE FROM calls WHERE conversation IN (TABLE gone) AND conversation <> ''),
+				m AS (DELETE FROM messages WHERE conversation IN (TABLE gone)),
+				v AS (DELETE FROM conversations WHERE id IN (TABLE gone))
+			TABLE gone ORDER BY stream`, streams)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("erase from the ledger: %w", err)
+	}
+	for _, stream := range erased {
+		s.committed(stream, nil)
+	}
+	return erased, nil
+}

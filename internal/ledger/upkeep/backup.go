@@ -1,0 +1,177 @@
+package upkeep
+
+import (
+	"bufio"
+	"compress/gzip"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"waybill/internal/ledger"
+)
+
+// A backup is lines of JSON in gzip, whose checksum covers them all: a header, then
+// the kept values, and then each stream's events.
+const (
+	format = 1
+	// maxLine is several times the largest event.
+	maxLine = 512 << 20
+)
+
+type header struct {
+	Format int `json:"waybillBackup"`
+}
+
+// A line is an event of a stream, or a value of a kind.
+type line struct {
+	Stream string        `json:"stream,omitempty"`
+	Event  *ledger.Event `json:"event,omitzero"`
+	Kind   string        `json:"kind,omitempty"`
+	Key    string        `json:"key,omitempty"`
+	// Bytes is the payload or the value, in base64 so that no byte of it changes.
+	Bytes []byte `json:"bytes,omitempty"`
+}
+
+// ownKinds are the values that describe one database rather than what it holds.
+var ownKinds = []string{"cluster", restoreKind}
+
+// Backup writes out a ledger, which may be at work. The backup holds every commit
+// made before the call, and of each stream whole commits with none missing. After an
+// error it lacks its checksum, so it cannot pass for a whole one.
+func Backup(ctx context.Context, store ledger.Store, w io.Writer) error {
+	zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // The level is valid.
+	out := writer{zipped}
+	if err := out.write(header{format}); err != nil {
+		return err
+	}
+	if err := out.values(ctx, store); err != nil {
+		return err
+	}
+	for s, err := range streams(ctx, store) {
+		if err == nil {
+			err = out.stream(s)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return zipped.Close()
+}
+
+type writer struct{ io.Writer }
+
+func (w writer) write(value any) error {
+	text, err := json.Marshal(value, ledger.Lenient)
+	if err == nil {
+		_, err = w.Write(append(text, '\n'))
+	}
+	return err
+}
+
+func (w writer) values(ctx context.Context, store ledger.Store) error {
+	kinds, err := store.Kinds(ctx)
+	if err != nil {
+		return err
+	}
+	for _, kind := range slices.DeleteFunc(kinds, func(kind string) bool { return slices.Contains(ownKinds, kind) }) {
+		values, err := store.Values(ctx, kind)
+		if err != nil {
+			return err
+		}
+		for _, key := range slices.Sorted(maps.Keys(values)) {
+			if err := w.write(line{Kind: kind, Key: key, Bytes: values[key]}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w writer) stream(s stream) error {
+	for _, e := range s.events {
+		l := line{Stream: s.id, Event: &e, Bytes: e.Payload}
+		e.Payload = nil
+		if err := w.write(l); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// VerifyBackup reads a backup to its end, and replays each of its streams.
+func VerifyBackup(r io.Reader) (Tally, error) {
+	return scan(r, func(line) error { return nil }, func(stream, summary) error { return nil })
+}
+
+// scan hands over the values and the streams of a backup.
+func scan(r io.Reader, takeValue func(line) error, takeStream func(stream, summary) error) (tally Tally, err error) {
+	lines, err := open(r)
+	if err != nil {
+		return tally, err
+	}
+	var s stream
+	endStream := func() error {
+		if s.id == "" {
+			return nil
+		}
+		sum, err := s.replay()
+		if err != nil {
+			return damaged(err)
+		}
+		tally.add(s.id, len(s.events))
+		return takeStream(s, sum)
+	}
+	for lines.Scan() {
+		var l line
+		switch err = json.Unmarshal(lines.Bytes(), &l, ledger.Lenient); {
+		case lines.Err() != nil || err != nil:
+			err = damaged(errors.Join(lines.Err(), err))
+		case l.Kind != "":
+			tally.Values++
+			err = takeValue(l)
+		case l.Stream == "" || l.Event == nil:
+			err = damaged(errors.New("a line is neither an event nor a value"))
+		default:
+			if l.Stream != s.id {
+				err = endStream()
+				s = stream{id: l.Stream}
+			}
+			l.Event.Payload = l.Bytes
+			s.events = append(s.events, *l.Event)
+		}
+		if err != nil {
+			return tally, err
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return tally, damaged(err)
+	}
+	err = endStream()
+	return tally, err
+}
+
+// open returns the lines that follow the header.
+func open(r io.Reader) (*bufio.Scanner, error) {
+	unzipped, err := gzip.NewReader(r)
+	if err != nil {
+		return nil, badBackup("this is not a backup of Waybill").WithEvidence("%v", err)
+	}
+	lines := bufio.NewScanner(unzipped)
+	lines.Buffer(make([]byte, 64<<10), maxLine)
+	var h header
+	switch {
+	case !lines.Scan() || json.Unmarshal(lines.Bytes(), &h) != nil || h.Format == 0:
+		return nil, badBackup("this is not a backup of Waybill")
+	case h.Format != format:
+		return nil, badBackup("this backup has format %d, and this version of Waybill reads format %d", h.Format, format).WithRemedy("use the version that wrote it, or a later one")
+	}
+	return lines, nil
+}
+
+func damaged(err error) error {
+	return badBackup("the backup is damaged or cut short").WithEvidence("%.300v", err)
+}

@@ -1,0 +1,108 @@
+package upkeep
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"waybill/internal/ledger"
+)
+
+// eraseAtOnce shares the cost of an erasure, which on SQLite is several flushes,
+// and still keeps short the wait of other writers.
+const eraseAtOnce = 2000
+
+// A Pruning says what to prune.
+type Pruning struct {
+	// Before selects what has been over since before this time.
+	Before time.Time `json:"before"`
+	// CallsOnly keeps every conversation, with its calls.
+	CallsOnly bool `json:"callsOnly,omitzero"`
+	// Erase must be set for anything to be erased. Without it, Prune only counts.
+	Erase bool `json:"erase,omitzero"`
+}
+
+// Prune erases old conversations and calls, and calls gone for each. It spares
+// whatever is under way or waits for someone, even if that began meanwhile.
+func Prune(ctx context.Context, store ledger.Store, p Pruning, gone func(stream string)) (Tally, error) {
+	e := eraser{store: store, onlyCount: !p.Erase, gone: gone}
+	err := e.oldCalls(ctx, p.Before)
+	if err == nil && !p.CallsOnly {
+		err = e.oldConversations(ctx, p.Before)
+	}
+	if err == nil {
+		err = e.flush(ctx)
+	}
+	return e.tally, err
+}
+
+func (e *eraser) oldCalls(ctx context.Context, before time.Time) error {
+	for filter := (ledger.CallFilter{Before: ledger.FirstCallID(before), Limit: eraseAtOnce}); ; {
+		calls, err := e.store.Calls(ctx, filter)
+		if err != nil || len(calls) == 0 {
+			return err
+		}
+		for _, c := range calls {
+			if filter.Before = c.ID; c.Conversation != "" || !c.State.Ended() || !c.EndedAt.Before(before) {
+				continue
+			}
+			if err := e.add(ctx, ledger.Head{Stream: c.ID}); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (e *eraser) oldConversations(ctx context.Context, before time.Time) error {
+	// The caller of the connector may owe a result to a turn that has ended.
+	open, err := e.store.Calls(ctx, ledger.CallFilter{States: ledger.OpenStates})
+	if err != nil {
+		return err
+	}
+	for filter := (ledger.ConversationFilter{Before: before, Statuses: []ledger.Status{ledger.StatusIdle, ledger.StatusFailed}, Limit: eraseAtOnce}); ; {
+		conversations, err := e.store.Conversations(ctx, filter)
+		if err != nil || len(conversations) == 0 {
+			return err
+		}
+		for _, c := range conversations {
+			if filter.Before = c.ActiveAt; c.Active || slices.ContainsFunc(open, func(call ledger.Call) bool { return call.Conversation == c.ID }) {
+				continue
+			}
+			if err := e.add(ctx, ledger.Head{Stream: c.ID, Last: c.Seq}); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// An eraser gathers streams, and erases them many at a time.
+type eraser struct {
+	store     ledger.Store
+	onlyCount bool
+	gone      func(stream string)
+	heads     []ledger.Head
+	tally     Tally
+}
+
+func (e *eraser) add(ctx context.Context, head ledger.Head) error {
+	if e.onlyCount {
+		e.tally.add(head.Stream, 0)
+	} else if e.heads = append(e.heads, head); len(e.heads) == eraseAtOnce {
+		return e.flush(ctx)
+	}
+	return nil
+}
+
+func (e *eraser) flush(ctx context.Context) error {
+	if len(e.heads) == 0 {
+		return nil
+	}
+	erased, err := e.store.EraseAll(ctx, e.heads)
+	for _, stream := range erased {
+		if e.tally.add(stream, 0); e.gone != nil {
+			e.gone(stream)
+		}
+	}
+	e.heads = e.heads[:0]
+	return err
+}

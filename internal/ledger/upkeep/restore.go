@@ -1,0 +1,153 @@
+package upkeep
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+)
+
+const (
+	// restoreKind has a value for as long as a restore is unfinished.
+	restoreKind = "restore"
+	// Streams are written side by side, so that they share flushes: as many as fit
+	// in inFlight bytes, each counting for at least leastWeight.
+	inFlight    = 64 << 20
+	leastWeight = 256 << 10
+	// commitSize is the size at which a commit of a restore takes no more events.
+	commitSize = 4 << 20
+)
+
+var errRestored = fault.New(fault.Waybill, "restored", "the call was open when a backup was taken, and what became of it afterwards is not in the backup").
+	WithRemedy("check whether the call took effect before running it again")
+
+// Restore fills an empty ledger, which nothing else may be using, from a backup. A
+// damaged backup changes nothing, and a restore that broke off can be run again.
+//
+// The ledger that was backed up may have gone on, so what was under way is stopped:
+// going on from the backup would repeat its writes. With resume it is left to go on.
+func Restore(ctx context.Context, store ledger.Store, backup io.ReadSeeker, resume bool) (Tally, error) {
+	if _, err := VerifyBackup(backup); err != nil {
+		return Tally{}, err
+	}
+	if _, err := backup.Seek(0, io.SeekStart); err != nil {
+		return Tally{}, err
+	}
+	if err := begin(ctx, store); err != nil {
+		return Tally{}, err
+	}
+	writers, writing := errgroup.WithContext(ctx)
+	room := semaphore.NewWeighted(inFlight)
+	spawn := func(size int, write func() error) error {
+		weight := int64(min(max(size, leastWeight), inFlight))
+		err := room.Acquire(writing, weight)
+		if err == nil {
+			writers.Go(func() error { defer room.Release(weight); return write() })
+		}
+		return err
+	}
+	tally, err := scan(backup, func(l line) error {
+		return spawn(len(l.Bytes), func() error { return store.SetValue(writing, l.Kind, l.Key, append([]byte{}, l.Bytes...)) })
+	}, func(s stream, sum summary) error {
+		s.events = append(s.events, sum.handOver(resume)...)
+		return spawn(size(s.events...), func() error { return s.appendTo(writing, store) })
+	})
+	if err := cmp.Or(writers.Wait(), err); err != nil {
+		return tally, err
+	}
+	// Reading an index brings the commits to the disk, ahead of the mark's removal.
+	if _, err := store.Calls(ctx, ledger.CallFilter{Limit: 1}); err != nil {
+		return tally, err
+	}
+	return tally, store.SetValue(ctx, restoreKind, "unfinished", nil)
+}
+
+const codeHalfRestored = "half-restored"
+
+// Whole returns a fault for a ledger that holds only a part of a backup.
+func Whole(ctx context.Context, values ledger.Values) error {
+	mark, err := values.Value(ctx, restoreKind, "unfinished")
+	if mark != nil {
+		return fault.New(fault.User, codeHalfRestored, "a restore into this ledger has not finished").WithRemedy("wait for it, or run `waybill restore` again")
+	}
+	return err
+}
+
+// begin marks an empty ledger as half restored, or empties one that is so already.
+func begin(ctx context.Context, store ledger.Store) error {
+	state := Whole(ctx, store)
+	if state != nil && !fault.Is(state, codeHalfRestored) {
+		return state
+	}
+	leftovers := eraser{store: store}
+	for head, err := range store.Heads(ctx) {
+		if err == nil && state == nil {
+			return fault.New(fault.User, "ledger-not-empty", "the ledger holds conversations or calls already, and a restore overwrites nothing").
+				WithRemedy("restore into a new folder with --data, or into a new database")
+		}
+		if err == nil {
+			err = leftovers.add(ctx, head)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := leftovers.flush(ctx); err != nil {
+		return err
+	}
+	return store.SetValue(ctx, restoreKind, "unfinished", []byte("yes"))
+}
+
+// handOver returns the events that settle what was under way in a stream.
+func (sum summary) handOver(resume bool) (events []ledger.Event) {
+	active := sum.conversation.Active
+	for _, id := range slices.Sorted(maps.Keys(sum.calls)) {
+		switch lone := id == sum.Stream; {
+		case sum.calls[id].State.Ended():
+		case !resume && (lone || active):
+			events = append(events, ledger.Event{Call: id, Body: &ledger.CallEnded{State: ledger.Unknown, Fault: errRestored}})
+		case lone:
+			events = append(events, ledger.Event{Call: id, Body: &ledger.CallClaimed{}})
+		}
+	}
+	if active && !resume {
+		events = append(events, ledger.Event{Body: &ledger.StopRequested{}})
+	}
+	// Whoever ran the turn is not here, and a cluster looks only for unclaimed turns.
+	if sum.conversation.Runner != "" {
+		events = append(events, ledger.Event{Body: &ledger.TurnClaimed{}})
+	}
+	return events
+}
+
+func (s stream) appendTo(ctx context.Context, log ledger.Log) error {
+	for start, end := 0, 0; start < len(s.events); start = end {
+		for bytes := 0; end < len(s.events) && bytes < commitSize; end++ {
+			bytes += size(s.events[end])
+		}
+		if err := log.Append(ctx, s.id, ledger.Seq(start), s.events[start:end]...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// size is roughly the memory that events take.
+func size(events ...ledger.Event) (bytes int) {
+	for _, e := range events {
+		bytes += 512 + len(e.Payload)
+		if message, ok := e.Body.(*ledger.MessageReceived); ok {
+			for _, file := range message.Attachments {
+				bytes += len(file.Data)
+			}
+		}
+	}
+	return bytes
+}

@@ -1,0 +1,122 @@
+// Package upkeep backs up, restores, verifies and prunes a ledger. It knows only
+// ledger.Store, so a backup of one kind of store restores into any other.
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+)
+
+// A Tally counts what was copied, checked or erased.
+type Tally struct {
+	Conversations int `json:"conversations"`
+	// Calls are those outside conversations.
+	Calls  int `json:"calls"`
+	Events int `json:"events,omitzero"`
+	Values int `json:"values,omitzero"`
+}
+
+func (t *Tally) add(id string, events int) {
+	if t.Events += events; ledger.IsConversationID(id) {
+		t.Conversations++
+	} else {
+		t.Calls++
+	}
+}
+
+// A stream is all the events of a conversation or a call, up to the end of a commit.
+type stream struct {
+	id     string
+	events []ledger.Event
+}
+
+// streams yields each stream of a ledger that may be at work. One that cannot be
+// read comes with its id and an error, and the walk can go on.
+func streams(ctx context.Context, store ledger.Store) iter.Seq2[stream, error] {
+	return func(yield func(stream, error) bool) {
+		for head, err := range store.Heads(ctx) {
+			if err != nil {
+				yield(stream{}, err)
+				return
+			}
+			s, err := read(ctx, store, head)
+			if err != nil && !hasAfter(ctx, store, head.Stream, 0) {
+				continue // It was erased meanwhile.
+			}
+			if !yield(s, err) {
+				return
+			}
+		}
+	}
+}
+
+func read(ctx context.Context, log ledger.Log, head ledger.Head) (stream, error) {
+	s := stream{id: head.Stream}
+	for e, err := range log.Since(ctx, head.Stream, 0) {
+		if err != nil {
+			return s, err
+		}
+		if s.events = append(s.events, e); e.Seq == head.Last {
+			return s, nil
+		}
+	}
+	return s, fmt.Errorf("%s lacks its event %d", head.Stream, head.Last)
+}
+
+// hasAfter reports false only if a stream is known to have no event after seq.
+func hasAfter(ctx context.Context, log ledger.Log, id string, seq ledger.Seq) bool {
+	for range log.Since(ctx, id, seq) {
+		return true
+	}
+	return false
+}
+
+// A summary is what the indexes should hold of a stream.
+type summary struct {
+	ledger.Head
+	conversation ledger.Conversation
+	calls        map[string]*ledger.Call
+}
+
+// replay folds a stream, and fails if its events are not in an order that Waybill writes.
+func (s stream) replay() (summary, error) {
+	sum := summary{Head: ledger.Head{Stream: s.id}, calls: map[string]*ledger.Call{}}
+	for _, e := range s.events {
+		if err := sum.apply(e); err != nil {
+			return sum, fmt.Errorf("event %d of %s %w", e.Seq, s.id, err)
+		}
+	}
+	return sum, nil
+}
+
+func (sum *summary) apply(e ledger.Event) error {
+	_, opens := e.Body.(*ledger.ConversationCreated)
+	_, opensCall := e.Body.(*ledger.CallReceived)
+	inConversation := ledger.IsConversationID(sum.Stream)
+	switch {
+	case e.Seq != sum.Last+1:
+		return fmt.Errorf("follows event %d", sum.Last)
+	case opens != (inConversation && e.Seq == 1), !inConversation && e.Call != sum.Stream:
+		return errors.New("is out of place")
+	case opensCall != (e.Call != "" && sum.calls[e.Call] == nil):
+		return errors.New("is out of place in its call")
+	case opensCall:
+		sum.calls[e.Call] = new(ledger.Call)
+	}
+	if sum.Last = e.Seq; inConversation {
+		sum.conversation.Apply(sum.Stream, e)
+	}
+	if e.Call != "" {
+		sum.calls[e.Call].Apply(sum.Stream, e)
+	}
+	return nil
+}
+
+func badBackup(format string, args ...any) *fault.Fault {
+	return fault.New(fault.User, "bad-backup", format, args...)
+}

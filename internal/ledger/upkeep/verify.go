@@ -1,0 +1,126 @@
+package upkeep
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+)
+
+const (
+	// lookUp is how many ids one query of an index is asked about.
+	lookUp = 500
+	// maxProblems is how many problems are named.
+	maxProblems = 20
+)
+
+// Verify replays every stream of a ledger, which may be at work, and checks that the
+// indexes say the same.
+func Verify(ctx context.Context, store ledger.Store) (tally Tally, err error) {
+	v := verifier{store: store}
+	for s, err := range streams(ctx, store) {
+		if s.id == "" || ctx.Err() != nil {
+			return tally, cmp.Or(ctx.Err(), err)
+		}
+		tally.add(s.id, len(s.events))
+		if err := v.add(ctx, s, err); err != nil {
+			return tally, err
+		}
+	}
+	if err := v.compare(ctx); err != nil || v.damaged == 0 {
+		return tally, err
+	}
+	return tally, fault.New(fault.Waybill, "ledger-damaged", "%d of the ledger's %d streams are damaged", v.damaged, tally.Conversations+tally.Calls).
+		WithEvidence("%s", strings.Join(v.problems, "\n")).WithRemedy("restore a backup; if only an index differs, a new backup will do, as a restore builds the indexes afresh")
+}
+
+type verifier struct {
+	store    ledger.Store
+	pending  []summary
+	damaged  int
+	problems []string
+}
+
+func (v *verifier) note(problem error) {
+	if v.damaged++; len(v.problems) < maxProblems {
+		v.problems = append(v.problems, problem.Error())
+	}
+}
+
+func (v *verifier) add(ctx context.Context, s stream, problem error) error {
+	var sum summary
+	if problem == nil {
+		sum, problem = s.replay()
+	}
+	if problem != nil {
+		v.note(problem)
+	} else if v.pending = append(v.pending, sum); len(v.pending) == lookUp {
+		return v.compare(ctx)
+	}
+	return nil
+}
+
+// compare holds the pending summaries against the indexes.
+func (v *verifier) compare(ctx context.Context) error {
+	indexed, err := v.indexed(ctx)
+	if err != nil {
+		return err
+	}
+	for _, sum := range v.pending {
+		agrees := !ledger.IsConversationID(sum.Stream) || same(sum.conversation, indexed[sum.Stream])
+		for id, call := range sum.calls {
+			agrees = agrees && same(call, indexed[id])
+		}
+		// The indexes are rightly ahead of a stream that has since grown or gone.
+		if !agrees && !hasAfter(ctx, v.store, sum.Stream, sum.Last) && hasAfter(ctx, v.store, sum.Stream, 0) {
+			v.note(fmt.Errorf("an index differs from the events of %s", sum.Stream))
+		}
+	}
+	v.pending = v.pending[:0]
+	return nil
+}
+
+// indexed returns what the indexes hold of the pending summaries, by id.
+func (v *verifier) indexed(ctx context.Context) (map[string]any, error) {
+	var conversationIDs, callIDs []string
+	for _, sum := range v.pending {
+		if callIDs = slices.AppendSeq(callIDs, maps.Keys(sum.calls)); ledger.IsConversationID(sum.Stream) {
+			conversationIDs = append(conversationIDs, sum.Stream)
+		}
+	}
+	indexed := map[string]any{}
+	for ids := range slices.Chunk(conversationIDs, lookUp) {
+		conversations, err := v.store.Conversations(ctx, ledger.ConversationFilter{IDs: ids})
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range conversations {
+			indexed[c.ID] = c
+		}
+	}
+	for ids := range slices.Chunk(callIDs, lookUp) {
+		calls, err := v.store.Calls(ctx, ledger.CallFilter{IDs: ids})
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range calls {
+			indexed[c.ID] = c
+		}
+	}
+	return indexed, nil
+}
+
+// same compares as JSON, to which a nil list and an empty one are alike.
+func same(a, b any) bool {
+	x, err := json.Marshal(a, ledger.Lenient)
+	y, _ := json.Marshal(b, ledger.Lenient)
+	return err == nil && bytes.Equal(x, y)
+}
