@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"os"
@@ -33,7 +34,7 @@ and carries on when the daemon restarts.`,
 			err := bridge.Run(cmd.Context(), os.Stdin, os.Stdout, func(ctx context.Context, start bool) (bridge.Gateway, error) {
 				return a.findGateway(ctx, path, start)
 			})
-			if cmd.Context().Err() != nil {
+			if errors.Is(err, context.Cause(cmd.Context())) {
 				return nil // A signal is how clients stop their servers.
 			}
 			return err

@@ -70,6 +70,7 @@ func (g *Gateway) serverFor(entry *config.Server, client *serve.Client) (*upstre
 	if err != nil {
 		return nil, err
 	}
+	server.Prefer(client.Revision)
 	server.Watch(func(method string, params mcpwire.Object) { g.announce(entry.Name, owner, method, params) })
 	g.instances.all = append(g.instances.all, &instance{server: server, owner: owner, usedAt: time.Now()})
 	return server, nil

@@ -60,6 +60,7 @@ func TestConformanceThroughTheGateway(t *testing.T) {
 	d := harness.Serve(t, harness.Options{Config: harness.Object{"mcpServers": harness.Object{
 		"legacy": harness.Object{"url": listen(t, program, "-stateless=false")},
 		"modern": harness.Object{"url": listen(t, program, "-stateless")},
+		"both":   harness.Object{"command": program, "shared": false},
 		"tasks":  harness.Object{"url": serveTasks(t)},
 	}}})
 	for _, c := range []struct {
@@ -72,6 +73,7 @@ func TestConformanceThroughTheGateway(t *testing.T) {
 	}{
 		{name: "legacy to legacy", client: legacy, server: "legacy", passes: 33},
 		{name: "modern to modern", client: modern, server: "modern", passes: 40},
+		{name: "legacy to its own instance", client: legacy, server: "both", passes: 33},
 		{name: "tasks", client: modern, server: "tasks", only: "tasks-", passes: 10},
 		// These tools of the fixture send requests, which its SDK refuses to do in the modern era.
 		{name: "legacy to modern", client: legacy, server: "modern", passes: 29, beyond: []string{
