@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -19,17 +20,17 @@ import (
 // measureBrowser has the web app's own script drive Chromium against the daemon.
 func measureBrowser(s *scope, d *harness.Daemon, long string) {
 	cmd := exec.Command("node", filepath.Join("web", "bench", "measure.ts"), "--long", long, "--stream", "Talk for five seconds.")
-	cmd.Dir, cmd.Stderr = harness.Root(s), os.Stderr
+	var output bytes.Buffer
+	cmd.Dir, cmd.Stdout = harness.Root(s), &output
 	cmd.Env = append(os.Environ(), "WAYBILL_URL="+d.URL, "WAYBILL_TOKEN="+d.Token)
-	output, err := cmd.Output()
-	if err != nil {
-		s.Fatalf("%s: %v (it needs `npm ci --prefix web`, and chromium on PATH)", cmd, err)
+	if harness.Spawn(s, cmd).Wait() != 0 {
+		s.Fatalf("%s failed; it needs `npm ci --prefix web`, and chromium on PATH", cmd)
 	}
 	var result struct {
 		FirstLoadBytes, OpenMs, CallsPageMs float64
 		Frames, DroppedFrames               int
 	}
-	s.must(json.Unmarshal(output, &result, json.MatchCaseInsensitiveNames(true)))
+	s.must(json.Unmarshal(output.Bytes(), &result, json.MatchCaseInsensitiveNames(true)))
 	printTable([][]string{
 		{"in Chromium", ""},
 		{"first load, KB compressed", number(result.FirstLoadBytes / 1000)},

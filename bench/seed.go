@@ -118,6 +118,9 @@ func seedConversation(random *rand.Rand, title, question string, messages int) [
 	events := []ledger.Event{event("", &ledger.ConversationCreated{Door: ledger.DoorChat, Title: title}, "")}
 	for turn := 1; messages > 1; turn, messages = turn+1, messages-2 {
 		events = append(events, event("", &ledger.MessageReceived{Text: question}, ""), event("", &ledger.TurnStarted{}, ""))
+		if turn == 1 {
+			events = append(events, event("", &ledger.ToolsOffered{}, "[]"))
+		}
 		if turn%5 == 0 && messages > 4 {
 			id := ledger.NewCallID()
 			events = append(events, seedStep(ledger.StopCalls, ledger.Part{Kind: ledger.PartCall, Call: id, Name: "files__search"})...)
