@@ -58,6 +58,7 @@ On Ctrl-C or SIGTERM it ends its servers; unfinished turns resume at the next st
 }
 
 func (a *app) serve(ctx context.Context, options daemon.Options) (err error) {
+	daemon.TuneProcess()
 	if options.Config, err = config.Open(a.config); err != nil {
 		return err
 	}

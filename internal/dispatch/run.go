@@ -28,6 +28,7 @@ var errInterrupted = fault.New(fault.Waybill, "interrupted", "Waybill stopped wh
 // run advances the call from whatever its record says, so a call that was found
 // after a crash takes the same path as a new one.
 func (c *Call) run() {
+	growStack(0)
 	defer c.d.leave(c)
 	if c.d.Node != "" {
 		go c.cursor.Follow(c.ctx, func() {
@@ -54,6 +55,15 @@ func (c *Call) run() {
 			c.err = c.send(&r)
 		}
 	}
+}
+
+// growStack gives a new goroutine the stack that a call needs while it is still
+// shallow. Left to happen deep in a commit, the copying costs a tenth of a call.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [7 << 10]byte
+	return room[i]
 }
 
 // ours reports whether this node may advance the call. The cursor is held.
