@@ -1,6 +1,17 @@
-import { defineConfig } from "vite";
+import { readFileSync } from "node:fs";
+import { defineConfig, type Plugin } from "vite";
+
+/** Vite gathers the licences of the code that it bundles, but not of the fonts. Both fonts have this one. */
+const fontLicence: Plugin = {
+  name: "font-licence",
+  generateBundle() {
+    const source = readFileSync("node_modules/@fontsource/ibm-plex-mono/LICENSE");
+    this.emitFile({ type: "asset", fileName: "font-license.txt", source });
+  },
+};
 
 export default defineConfig({
+  plugins: [fontLicence],
   build: {
     // The first versions with JSON.rawJSON, Promise.try and URL.parse.
     target: ["chrome128", "firefox135", "safari18.4"],
@@ -8,7 +19,7 @@ export default defineConfig({
     assetsInlineLimit: 0,
     cssCodeSplit: false,
     modulePreload: { polyfill: false },
-    // The bundled libraries' licences travel with the bundle.
+
     license: { fileName: "licenses.txt" },
   },
 });

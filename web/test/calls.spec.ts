@@ -1,6 +1,6 @@
 import { expect } from "@playwright/test";
 import { answers, button, card, send, sidebar, test } from "./support/fixtures.ts";
-import { calling } from "./support/model.ts";
+import { calling, pixel } from "./support/model.ts";
 
 test("a call shows its progress, and can be cancelled alone", async ({ app, model }) => {
   model.script = calling("count_stock");
@@ -25,6 +25,13 @@ test("a call whose server died may have run, and is run again only on purpose", 
   await button(app, "Run again").click();
   await expect(app).toHaveURL(/\/calls\/call_/);
   await expect(app.locator(".timeline strong")).toContainText(["Received", "Sent", "Unknown"]);
+});
+
+test("an image in a result shows without being asked for", async ({ app, model }) => {
+  const content = [{ type: "image", mimeType: "image/png", data: pixel }];
+  model.script = calling("relay", { result: JSON.stringify({ content }) });
+  await send(app, "Show me");
+  await expect(app.getByAltText("Returned by the tool")).toHaveJSProperty("naturalWidth", 1);
 });
 
 test("a result too large to come with its conversation is fetched whole", async ({ app, model }) => {

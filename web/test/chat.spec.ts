@@ -1,9 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect } from "@playwright/test";
 import { answers, button, choose, messageBox, send, sidebar, test } from "./support/fixtures.ts";
-import { call } from "./support/model.ts";
-
-const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+import { call, pixel } from "./support/model.ts";
 
 test.describe("with no server", () => {
   test.use({ rules: "no depot" });
@@ -78,14 +76,31 @@ test.describe("with no server", () => {
     const small = { api: "messages", baseUrl: model.url, apiKey: "scripted", contextWindow: 8000, maxTokens: 500 };
     daemon.configure({ model: "small/one", providers: { small } });
     await expect(button(app, "Model: small/one")).toBeVisible();
-    model.script = ({ text }) => ({ text: text.includes("summary") ? "They spoke of parcels." : "Noted." });
+    model.script = ({ text }) => ({ text: text.includes("Write a summary") ? "They spoke of parcels." : "Noted." });
     for (let i = 1; i <= 4; i++) {
       await send(app, `${i}${" parcel".repeat(1200)}`);
       await expect(answers(app)).toHaveCount(i);
     }
     await app.getByText("Compacted").click();
-    await expect(app.getByText("They spoke of parcels.")).toBeVisible();
+    await expect(app.locator(".compaction")).toContainText("They spoke of parcels.");
     await expect(app.locator(".bubble")).toHaveCount(4);
+  });
+
+  test("a turn that is held up says why, and when it goes on", async ({ app, model }) => {
+    model.script = () => ({ overload: true });
+    await send(app, "Hello");
+    await expect(app.locator(".fault")).toContainText(/The model.*Trying again in \d+ s/);
+    await button(app, "Stop").click();
+    await expect(button(app, "Continue")).toBeVisible();
+  });
+
+  test("a conversation of the Messages API can be read but not added to", async ({ app, daemon }) => {
+    const messages = [{ role: "user", content: "From a program" }];
+    await daemon.request("POST", "/v1/messages", { model: "claude-sonnet-5-6", max_tokens: 100, messages });
+    await sidebar(app).getByRole("link", { name: "API" }).click();
+    await expect(answers(app)).toHaveText("You said: From a program");
+    await expect(messageBox(app)).toBeHidden();
+    await expect(button(app, "Regenerate")).toBeDisabled();
   });
 
   test("a failed turn says who failed, and is retried on another model", async ({ app, model }) => {

@@ -33,6 +33,12 @@ test.describe("without the content security policy", () => {
   });
 });
 
+test("Markdown that is nested too deep to parse is shown as it was written", async ({ app, model }) => {
+  model.script = () => ({ text: `${">".repeat(20_000)}deep` });
+  await send(app, "Nest");
+  await expect(answers(app).locator(".verbatim")).toContainText(">>>deep");
+});
+
 test("numbers show with every digit", async ({ app, model }) => {
   const result = JSON.stringify(`{"content":[],"structuredContent":{"id":18446744073709551617,"price":1.10}}`);
   model.script = ({ results }) =>

@@ -28,9 +28,14 @@ export function useTrail(id: string) {
 
 /** The call with the payloads that were too large to come with its conversation. */
 export function useWholeCall(call: CallDetail): Loaded<CallDetail> {
-  const lacking = call.arguments === undefined || (call.state === "answered" && call.result === undefined);
-  const trail = useLoad(async () => lacking && (await readTrail(call.id)).call, [call.id, lacking && call.state]);
+  const lacking =
+    call.arguments === undefined ||
+    (call.state === "answered" && call.result === undefined) ||
+    !!call.questions?.some(({ params }) => params === undefined);
+  const inputs = [call.id, lacking && call.state, call.questions?.length];
+  const trail = useLoad(async () => lacking && (await readTrail(call.id)).call, inputs);
   if (!lacking) return { ...trail, value: call };
   if (!trail.value) return { ...trail, value: undefined };
-  return { ...trail, value: { ...call, arguments: trail.value.arguments, result: trail.value.result } };
+  const { arguments: values, result, questions } = trail.value;
+  return { ...trail, value: { ...call, arguments: values, result, questions } };
 }

@@ -38,7 +38,7 @@ export function Doctor({ name }: { name: string }) {
                   <strong>{title}</strong>
                   <p class="hint">{detail}</p>
                 </div>
-                {!!ms && <span class="elapsed">{duration(ms)}</span>}
+                {ms >= 1 && <span class="elapsed">{duration(ms)}</span>}
                 <Stamp tone={tones[status]}>{status}</Stamp>
               </li>
             ))}

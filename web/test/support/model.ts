@@ -28,6 +28,9 @@ export interface Reply {
 
 export type Script = (prompt: Prompt) => Reply | Promise<Reply>;
 
+/** A PNG of one pixel, in base64. */
+export const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+
 export function call(tool: string, values: object | string = {}) {
   return { name: `depot__${tool}`, arguments: typeof values === "string" ? values : JSON.stringify(values) };
 }
