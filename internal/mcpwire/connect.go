@@ -124,7 +124,7 @@ func attempt(ctx context.Context, e *Endpoint, o *Options, sse bool, shake hands
 	if err == nil {
 		return c, nil
 	}
-	if timedOut(ctx.Err()) {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = c.startTimeout()
 	}
 	if c.transport != nil {

@@ -1,7 +1,6 @@
 package mcpwire
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -118,8 +117,6 @@ func unreadable(err error) *fault.Fault {
 func closedFault() *fault.Fault {
 	return fault.New(fault.Waybill, FaultClosed, "Waybill closed its connection to the server")
 }
-
-func timedOut(err error) bool { return errors.Is(err, context.DeadlineExceeded) }
 
 // RedactURL returns address without its user, query and fragment.
 func RedactURL(address string) string {

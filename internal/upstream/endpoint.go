@@ -81,8 +81,7 @@ func (s *Server) endpoint(cfg *config.Server) (mcpwire.Endpoint, error) {
 		keepPublic(e.HTTP.Transport.(*http.Transport))
 	}
 	if account := s.account.Load(); account != nil && account.IsFor(cfg) {
-		e.Bearer = account.Bearer
-		e.Redact = func(text string) string { return account.Redact(cfg.Redact(text)) }
+		e.Bearer, e.Redact = account.Bearer, account.Redact
 	}
 	return e, nil
 }

@@ -159,6 +159,9 @@ func (s *Server) Account() (*oauth.Account, error) {
 		WithRemedy(`only a server with a "url", no credential of its own and no "oauth": false has one`)
 }
 
+// refusals are the faults that a new login may cure.
+var refusals = []string{oauth.FaultLoginRequired, oauth.FaultRefreshFailed, mcpwire.FaultUnauthorized}
+
 // LogIn begins a login, as oauth.Account.LogIn does, and returns the page to open.
 // When it succeeds, the calls that wait for it go on.
 func (s *Server) LogIn(ctx context.Context, redirect string) (page string, err error) {
@@ -167,7 +170,8 @@ func (s *Server) LogIn(ctx context.Context, redirect string) (page string, err e
 		return "", err
 	}
 	// The server's refusal says where to log in.
-	if _, err := s.ready(ctx, false); err != nil && !fault.Is(err, oauth.FaultLoginRequired) && !fault.Is(err, mcpwire.FaultUnauthorized) && !fault.Is(err, oauth.FaultRefreshFailed) {
+	_, err = s.ready(ctx, false)
+	if e, _ := errors.AsType[*Error](err); err != nil && (e == nil || !slices.Contains(refusals, e.Fault.Code)) {
 		return "", err
 	}
 	login, err := account.LogIn(s.ctx, redirect)

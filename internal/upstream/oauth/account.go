@@ -60,6 +60,7 @@ type Account struct {
 	values  ledger.Values
 	client  *http.Client
 	key     string
+	redact  func(string) string // the entry's own secrets
 
 	grant atomic.Pointer[grant]
 	// untried is how the token was got, until the server first accepts it.
@@ -85,7 +86,7 @@ const (
 func NewAccount(cfg *config.Server, values ledger.Values, client *http.Client) *Account {
 	return &Account{
 		server: cfg.Name, url: mcpwire.RedactURL(cfg.URL), options: cfg.OAuth,
-		values: values, client: client, key: keyOf(cfg),
+		values: values, client: client, key: keyOf(cfg), redact: cfg.Redact,
 	}
 }
 
@@ -156,7 +157,7 @@ func (a *Account) RenewedSince(ctx context.Context, serial int64) bool {
 // Accepted notes that the server has answered a request.
 func (a *Account) Accepted() { a.untried.Store(accepted) }
 
-// Redact strikes the tokens out of text.
+// Redact strikes the tokens and the entry's secrets out of text.
 func (a *Account) Redact(text string) string {
 	if g := a.grant.Load(); g != nil {
 		for _, secret := range []string{g.AccessToken, g.RefreshToken, g.ClientSecret} {
@@ -165,7 +166,7 @@ func (a *Account) Redact(text string) string {
 			}
 		}
 	}
-	return text
+	return a.redact(text)
 }
 
 // LogOut forgets the tokens.
