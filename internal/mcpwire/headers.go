@@ -154,7 +154,7 @@ func findParamHeaders(raw jsontext.Value, path []string, reachable bool, found *
 func addParamHeader(schema Object, path []string, reachable bool, found *[]ParamHeader) error {
 	label := schema.Text("x-mcp-header")
 	name := http.CanonicalHeaderKey(HeaderParamPrefix + label)
-	problem := ""
+	var problem string
 	switch {
 	case !reachable || len(path) == 0:
 		problem = `is not on a property reached through "properties" alone`

@@ -81,7 +81,7 @@ func (t *httpSSE) tell(ctx context.Context, m *Message) error { return t.post(ct
 func (t *httpSSE) post(ctx context.Context, body []byte) error {
 	h := t.header()
 	h.Set("Content-Type", "application/json")
-	resp, err := t.do(ctx, http.MethodPost, &t.inbox, h, body) //nolint:bodyclose // accepted closes it
+	resp, err := t.do(ctx, http.MethodPost, &t.inbox, h, body)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package mcpwire
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -47,7 +48,7 @@ func (l *LineReader) borrow() ([]byte, error) {
 	var tail []byte
 	for ended := false; !ended; {
 		part, end, err := l.part()
-		if err != nil && (size == 0 || err != io.EOF) {
+		if err != nil && (size == 0 || !errors.Is(err, io.EOF)) {
 			return nil, err
 		}
 		if ended = end || err != nil; ended && size == 0 {

@@ -94,7 +94,7 @@ func (e *envelope) member(s *scanner, quoted []byte, start int) (end int) {
 func (e *envelope) message() (Message, error) {
 	m := e.Message
 	m.Method = Text(e.method)
-	problem := ""
+	var problem string
 	switch {
 	case m.ID != nil && m.ID.Kind() != '"' && m.ID.Kind() != '0':
 		m.ID, problem = nil, `"id" must be a string or a number`

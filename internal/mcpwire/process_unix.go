@@ -68,16 +68,34 @@ func (g *group) dismissGuard() {
 
 func newCmd(path string, args []string) (*exec.Cmd, error) { return exec.Command(path, args...), nil }
 
+// login holds what a shell last said. It is asked again after a minute, as the user
+// may be installing the missing command.
+var login struct {
+	sync.Mutex
+	shell string
+	path  []string
+	at    time.Time
+}
+
 // loginPath is the PATH of the user's terminal. A program started from the desktop
 // lacks what nvm, mise or Homebrew add to it.
-var loginPath = sync.OnceValue(func() []string {
+func loginPath() []string {
+	login.Lock()
+	defer login.Unlock()
+	if shell := os.Getenv("SHELL"); shell != login.shell || time.Since(login.at) > time.Minute {
+		login.shell, login.path, login.at = shell, askShell(shell), time.Now()
+	}
+	return login.path
+}
+
+func askShell(program string) []string {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	shell := exec.CommandContext(ctx, os.Getenv("SHELL"), "-ilc", "echo; /usr/bin/env")
+	shell := exec.CommandContext(ctx, program, "-ilc", "echo; /usr/bin/env")
 	shell.Env, shell.WaitDelay = baseEnv(), time.Second
 	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // an interactive shell would take the terminal
 	out, _ := shell.Output()
 	_, path, _ := strings.Cut(string(out), "\nPATH=")
 	path, _, _ = strings.Cut(path, "\n")
 	return filepath.SplitList(path)
-})
+}

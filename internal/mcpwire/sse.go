@@ -3,6 +3,7 @@ package mcpwire
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 	"strconv"
 	"time"
@@ -43,7 +44,7 @@ func (r *EventReader) Next() (Event, error) {
 	id := r.LastID
 	for {
 		line, err := r.lines.borrow()
-		if err == io.EOF && len(bytes.TrimSpace(e.Data)) > 0 {
+		if errors.Is(err, io.EOF) && len(bytes.TrimSpace(e.Data)) > 0 {
 			e.Unterminated = true
 			return e, nil
 		}

@@ -146,6 +146,9 @@ func (t *stdio) evidence() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	seen := "command: " + t.c.endpoint.Command.String()
+	if dir := t.c.endpoint.Command.Dir; dir != "" {
+		seen += "\nfolder: " + dir
+	}
 	if t.noise != "" {
 		seen += "\nstdout: " + t.noise
 	}

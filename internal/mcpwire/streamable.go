@@ -172,7 +172,7 @@ func (t *streamable) follow(ctx context.Context, x *exchange, resp *http.Respons
 		if !sleep(ctx, pause) {
 			break
 		}
-		if err = t.get(ctx, events, x, each, func() {}); err == io.EOF {
+		if err = t.get(ctx, events, x, each, func() {}); errors.Is(err, io.EOF) {
 			// A server that polls may have nothing new for a long time.
 			misses = min(misses, maxResumes-2)
 		} else if status(err)/100 == 4 {
@@ -235,7 +235,7 @@ func (t *streamable) listen(opened func()) {
 func (t *streamable) tell(ctx context.Context, m *Message) error {
 	h := t.header()
 	SetHeaders(h, m, t.revision(), t.sessionID())
-	resp, err := t.do(ctx, http.MethodPost, &t.url, h, m.Append(nil)) //nolint:bodyclose // accepted closes it
+	resp, err := t.do(ctx, http.MethodPost, &t.url, h, m.Append(nil))
 	if err != nil {
 		return err
 	}

@@ -63,6 +63,12 @@ func TestOneOddToolSpoilsNoOther(t *testing.T) {
 	equal(t, "tools", names(l), "odd bare")
 	equal(t, "definition", string(l.Tool("odd").Definition), odd)
 	equal(t, "problems", len(l.Problems), 2)
+
+	s := twistedServer(t, func(w http.ResponseWriter, _ *http.Request, m mcpwire.Message) bool {
+		return m.Method == "tools/list" && respond(w, 200, "application/json", result(m, `{"tools":[{}]}`))
+	})
+	call(t, s, "echo", "")
+	equal(t, "the status says so", s.Status().Fault.Code, FaultBadTool)
 }
 
 func TestHavingNoToolsIsNotTheSameAsFailingToListThem(t *testing.T) {

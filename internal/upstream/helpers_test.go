@@ -121,7 +121,7 @@ const (
 )
 
 // failure checks the code of err, what it claims, and words that its report must have.
-func failure(t testing.TB, err error, code string, ran bool, words ...string) *Error {
+func failure(t testing.TB, err error, code string, ran bool, words ...string) Error {
 	t.Helper()
 	e, ok := errors.AsType[*Error](err)
 	if !ok {
@@ -136,7 +136,7 @@ func failure(t testing.TB, err error, code string, ran bool, words ...string) *E
 			t.Errorf("the report lacks %q:\n%s", word, report)
 		}
 	}
-	return e
+	return *e
 }
 
 func equal[T comparable](t testing.TB, what string, got, want T) {

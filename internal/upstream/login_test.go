@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -152,7 +153,8 @@ func TestOnlyTheCallThatNeedsMoreScopesWaitsForThem(t *testing.T) {
 	untilState(t, g.Server, NeedsLogin)
 	equal(t, "another tool", call(t, g.Server, "read", ""), "ok")
 	page := must(g.LogIn(t.Context(), g.redirect))
-	equal(t, "scopes", must(url.Parse(page)).Query().Get("scope"), "read write")
+	scopes := slices.Sorted(strings.FieldsSeq(must(url.Parse(page)).Query().Get("scope")))
+	equal(t, "scopes", strings.Join(scopes, " "), "read write")
 	visit(page)
 	equal(t, "error", receive(t, waiting).err, nil)
 }

@@ -44,7 +44,6 @@ type Pool struct {
 
 	roster atomic.Pointer[roster]
 	mu     sync.Mutex
-	eager  bool
 	// others are the private and one-off servers, and those on their way out.
 	others map[*Server]bool
 	// owners holds the pool of each owner but the first.
@@ -106,9 +105,7 @@ func (p *Pool) reconcile(old *roster, cfg *config.Config) *roster {
 		if s == nil || s.name != entry.Name {
 			s = p.newServer(entry, account(), shared)
 		}
-		if s.reconfigure(entry, account); p.eager {
-			s.start()
-		}
+		s.reconfigure(entry, account)
 		r.servers, r.byName[entry.Name] = append(r.servers, s), s
 	}
 	for _, s := range r.servers {
@@ -146,16 +143,6 @@ func (p *Pool) Server(name string) (*Server, error) {
 		return s, nil
 	}
 	return nil, unknown(name)
-}
-
-// StartAll starts the shared servers in the background, and those added later.
-func (p *Pool) StartAll() {
-	p.mu.Lock()
-	p.eager = true
-	p.mu.Unlock()
-	for _, s := range p.current().servers {
-		s.start()
-	}
 }
 
 // Statuses describes the shared servers, in the order of the config.

@@ -52,8 +52,8 @@ func TestADisabledServerStopsAndComesBack(t *testing.T) {
 	t.Parallel()
 	entry := testserver.New(t, testserver.Options{}).Entry("s")
 	p := newPool(t, entry)
-	p.StartAll()
 	s := must(p.Server("s"))
+	call(t, s, "read", "")
 	for _, state := range []State{Ready, Disabled, Ready} {
 		entry.Disabled = state == Disabled
 		p.source.Replace(config.Config{Servers: []*config.Server{entry}})

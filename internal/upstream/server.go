@@ -32,8 +32,8 @@ type Status struct {
 	Name      string
 	State     State
 	Transport config.Transport
-	// Target is the command line or the URL, and Dir is where a command runs.
-	Target, Dir string
+	// Target is the command line or the URL.
+	Target string
 	// Info is from the last handshake, which may be from before the daemon started.
 	Info  mcpwire.ServerInfo
 	Tools int
@@ -42,7 +42,8 @@ type Status struct {
 	PID      int
 	// Stderr is the tail of what the last process logged.
 	Stderr string
-	Fault  *fault.Fault
+	// Fault says why it is not ready, or else that a tool had to be left out.
+	Fault *fault.Fault
 }
 
 // A Server is a supervised MCP server. It is safe for concurrent use.
@@ -72,8 +73,8 @@ type Server struct {
 	// notices counts the server's notices that its tools changed, and listed is how
 	// many of them the listing reflects.
 	notices, listed atomic.Uint64
-	resets          atomic.Uint64
-	// reset is set from a reset until a reply has told of it.
+	// reset is set once a process or session that had served calls is gone, until a
+	// reply has told of it.
 	reset atomic.Bool
 
 	mu          sync.Mutex
@@ -109,17 +110,13 @@ func (s *Server) Name() string { return s.name }
 // Config returns the server's entry in the config in force.
 func (s *Server) Config() *config.Server { return s.config.Load() }
 
-// Resets counts the times that a process or session which had served calls was
-// replaced, so that any state it held for them was lost.
-func (s *Server) Resets() uint64 { return s.resets.Load() }
-
 // Status describes the server as it is now.
 func (s *Server) Status() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	cfg, known := s.Config(), s.recall()
 	status := Status{
-		Name: s.name, State: s.state, Transport: cfg.Transport, Target: cfg.Target(), Dir: cfg.Cwd,
+		Name: s.name, State: s.state, Transport: cfg.Transport, Target: cfg.Target(),
 		Info: known.Info, Tools: len(s.listing.Load().tools()), Restarts: max(0, s.connections-1), Fault: s.fault,
 	}
 	if known.Verdict.SSE {
@@ -136,6 +133,8 @@ func (s *Server) Status() Status {
 		status.State, status.Fault = Failed, cfg.Fault
 	} else if f := s.loginFault(); f != nil {
 		status.State, status.Fault = NeedsLogin, f
+	} else if l := s.listing.Load(); s.state == Ready && l != nil && len(l.Problems) > 0 {
+		status.Fault = l.Problems[0]
 	}
 	return status
 }
@@ -195,15 +194,6 @@ func (s *Server) become(state State, f *fault.Fault) {
 	s.changed.raise()
 	if s.kind == shared {
 		s.pool.changed.raise()
-	}
-}
-
-// start has the server supervised from now on.
-func (s *Server) start() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.supervised {
-		s.demand()
 	}
 }
 

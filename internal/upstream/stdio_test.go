@@ -124,7 +124,6 @@ func TestACrashEndsItsCallsAtOnceAndTheNextCallGetsANewProcess(t *testing.T) {
 		equal(t, "count", textOf(next), "1")
 		equal(t, "told of the reset", next.Reset, true)
 		equal(t, "told again", send(t, s, toolCall("count", "")).Reset, false)
-		equal(t, "resets", s.Resets(), 1)
 		equal(t, "writes", len(peer.Log(testserver.Received, "write")), 2)
 	})
 }

@@ -206,7 +206,6 @@ func (s *Server) listTools(ctx context.Context, client *mcpwire.Client) (definit
 func (s *Server) dismiss(ctx context.Context, conn *connection) {
 	s.conn.CompareAndSwap(conn, nil)
 	if conn.served.Load() && conn.Stateful() {
-		s.resets.Add(1)
 		s.reset.Store(true)
 	}
 	if errors.Is(context.Cause(ctx), errRestart) || !conn.Busy() {

@@ -87,6 +87,7 @@ func NewAccount(cfg *config.Server, values ledger.Values, client *http.Client) *
 	return &Account{
 		server: cfg.Name, url: mcpwire.RedactURL(cfg.URL), options: cfg.OAuth,
 		values: values, client: client, key: keyOf(cfg), redact: cfg.Redact,
+		challenge: &http.Response{StatusCode: http.StatusUnauthorized, Body: http.NoBody},
 	}
 }
 

@@ -1,7 +1,6 @@
 package oauth
 
 import (
-	"cmp"
 	"context"
 	"crypto/subtle"
 	"errors"
@@ -126,7 +125,7 @@ func (a *Account) begin(life context.Context, redirect string) (_ *Login, err er
 
 func (a *Account) authorize(ctx context.Context, handler *auth.AuthorizationCodeHandler, l *Login) error {
 	a.mu.Lock()
-	challenge := cmp.Or(a.challenge, &http.Response{StatusCode: http.StatusUnauthorized, Body: http.NoBody})
+	challenge := a.challenge
 	a.mu.Unlock()
 	if challenge.StatusCode == http.StatusForbidden {
 		l.scopes = a.current(ctx).Scopes
