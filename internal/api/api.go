@@ -6,6 +6,7 @@ package api
 import (
 	"context"
 	"io/fs"
+	"log/slog"
 	"net/http"
 
 	"waybill/internal/access"
@@ -45,11 +46,13 @@ type API struct {
 	StartDemo func(context.Context) (string, error)
 	// Diagnose runs the doctor on a server.
 	Diagnose func(context.Context, *upstream.Server) contract.Diagnosis
+	Metrics  http.Handler
+	Logger   *slog.Logger
 	// Draining ends when streams should let their viewers go.
 	Draining context.Context
 
-	// everyone is the index of all owners. Register narrows Store to whoever asks.
-	everyone ledger.Index
+	// everyone holds what all owners have. Register narrows Store to whoever asks.
+	everyone ledger.Store
 }
 
 // maxPublicBody is as much as is read from someone who has shown no token.
@@ -75,6 +78,7 @@ func (a *API) Register(doors, public *http.ServeMux) {
 	a.registerLogins(routes)
 	a.registerTokens(routes)
 	a.registerDaemon(routes)
+	a.registerUpkeep(routes)
 }
 
 // untilDrained returns the context for a request that would never end by itself.

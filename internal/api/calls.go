@@ -10,6 +10,7 @@ import (
 	"waybill/internal/dispatch"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
 	"waybill/internal/upstream"
 )
 
@@ -81,7 +82,7 @@ func (a *API) startCall(r *http.Request, call contract.NewCall) (created contrac
 	}
 	return started(a.Dispatcher.Start(r.Context(), dispatch.Request{
 		Door: ledger.DoorManual, Server: server.Name(),
-		Upstream: upstream.Request{Params: upstream.CallParams(call.Tool, call.Arguments)},
+		Upstream: upstream.Request{Params: mcpwire.TraceFromHeaders(upstream.CallParams(call.Tool, call.Arguments), r.Header)},
 	}))
 }
 

@@ -57,6 +57,13 @@ func commands(a *app) []group {
 			configCommand(a),
 			versionCommand(a),
 		}},
+		{"Operations", []*cobra.Command{
+			backupCommand(a),
+			restoreCommand(a),
+			verifyCommand(a),
+			pruneCommand(a),
+			serviceCommand(a),
+		}},
 	}
 }
 

@@ -3,11 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
 	"runtime/pprof"
 
+	"github.com/joho/godotenv"
 	"github.com/spf13/cobra"
 
 	"waybill/internal/config"
@@ -19,7 +22,7 @@ import (
 
 func serveCommand(a *app) *cobra.Command {
 	var options daemon.Options
-	var profile string
+	var profile, envFile, logFormat string
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the daemon in the foreground",
@@ -32,6 +35,12 @@ On Ctrl-C or SIGTERM it ends its servers; unfinished turns resume at the next st
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if _, err := os.Stat(a.config); err != nil && cmd.Flags().Changed("config") && !options.Background {
 				return fault.New(fault.User, "config-missing", "the config file %s cannot be read", a.config).WithEvidence("%v", err)
+			}
+			if err := loadEnv(envFile); err != nil {
+				return err
+			}
+			if options.Logger = newLogger(cmp.Or(logFormat, os.Getenv("WAYBILL_LOG_FORMAT"))); options.Logger == nil {
+				return usagef("--log-format and WAYBILL_LOG_FORMAT take text or json")
 			}
 			if options.Database = cmp.Or(options.Database, os.Getenv("WAYBILL_DATABASE")); (options.Database == "") != (options.Temporal == "") {
 				return usagef("a node of a cluster needs both --database (or WAYBILL_DATABASE) and --temporal")
@@ -48,6 +57,8 @@ On Ctrl-C or SIGTERM it ends its servers; unfinished turns resume at the next st
 	flags.StringVar(&options.Listen, "listen", "", "listen on `HOST:PORT` (default \"listen\" in the config, or "+config.DefaultListen+")")
 	flags.StringVar(&options.Database, "database", "", "keep the ledger in the PostgreSQL at `URL`, as a node of a cluster (or set WAYBILL_DATABASE, which keeps a password out of sight)")
 	flags.StringVar(&options.Temporal, "temporal", "", "have the Temporal at `HOST:PORT` decide which node runs each turn")
+	flags.StringVar(&logFormat, "log-format", "", "write the log in `FORMAT`, text or json (default $WAYBILL_LOG_FORMAT or text)")
+	flags.StringVar(&envFile, "env-file", "", "take the variables that are not set from `FILE`, which has NAME=VALUE lines")
 	flags.BoolVar(&options.Background, "background", false, "a command started this daemon")
 	flags.BoolVar(&options.Demo, "demo", false, "the demo started this daemon, which ends when stdin closes")
 	flags.StringVar(&profile, "cpuprofile", "", "write a CPU profile to `FILE`")
@@ -70,8 +81,30 @@ func (a *app) serve(ctx context.Context, options daemon.Options) (err error) {
 	var offer demo.Offer
 	defer offer.Close()
 	options.Data, options.Version, options.StartDemo = folder.Folder(a.data), version(), offer.Link
-	options.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil))
 	return daemon.Run(ctx, options)
+}
+
+// newLogger returns nil for a format that there is not.
+func newLogger(format string) *slog.Logger {
+	switch format {
+	case "", "text":
+		return slog.New(slog.NewTextHandler(os.Stderr, nil))
+	case "json":
+		return slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	}
+	return nil
+}
+
+func loadEnv(path string) error {
+	if path == "" {
+		return nil
+	}
+	err := godotenv.Load(path)
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable || err == nil {
+		return err
+	}
+	// The parser's error quotes the file, which is full of secrets.
+	return fault.New(fault.User, "bad-env-file", "%s is not an env file", path).WithRemedy("write one NAME=value a line, and close every quote")
 }
 
 func startProfile(path string) (stop func(), err error) {

@@ -7,8 +7,15 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// version is what the Go toolchain stamped into the binary: a tag, a commit or "devel".
+// release is set by the linker in a released binary: see .goreleaser.yaml.
+var release string
+
+// version is the release, or else what the Go toolchain stamped into the binary: a
+// tag, a commit or "devel".
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}

@@ -21,6 +21,8 @@ import (
 	"waybill/internal/gateway"
 	"waybill/internal/ledger"
 	"waybill/internal/ledger/postgres"
+	"waybill/internal/ledger/upkeep"
+	"waybill/internal/telemetry"
 	"waybill/internal/turn"
 	"waybill/internal/upstream"
 	"waybill/web"
@@ -50,6 +52,8 @@ type daemon struct {
 	pool       *upstream.Pool
 	dispatcher *dispatch.Dispatcher
 	turns      *turn.Engine
+	health     *health
+	metrics    *telemetry.Metrics
 	// shared is the store again, if other nodes share it.
 	shared *postgres.Store
 }
@@ -69,6 +73,18 @@ func Run(ctx context.Context, options Options) (err error) {
 	// The address is withdrawn last: a command takes that to mean the folder is free.
 	withdraw := func() {}
 	defer func() { err = errors.Join(err, d.store.Close()); withdraw() }()
+
+	if err := upkeep.Whole(ctx, d.store); err != nil {
+		return err
+	}
+	stopTracing, err := telemetry.StartTracing(ctx, d.Version, d.Logger)
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
+	if err := d.monitor(ctx); err != nil {
+		return err
+	}
 
 	token, err := d.Data.EnsureToken()
 	if err != nil {
@@ -96,7 +112,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	handler, closeDoors := d.doors(ctx, shutdown, token, port)
-	server := port.serve(handler, d.Logger, shutdown)
+	server := port.serve(d.health.before(handler), d.Logger, shutdown)
 	defer server.close(stopWork, closeDoors)
 
 	announced, err := d.Data.Announce(folder.Address{URL: port.url, PID: os.Getpid(), Config: d.Config.Path(), Certificate: port.certificate, Background: d.Background})
@@ -117,7 +133,7 @@ func (d *daemon) doors(ctx context.Context, shutdown func(), token string, port 
 	(&api.API{
 		Config: d.Config, Store: d.store, Pool: d.pool, Dispatcher: d.dispatcher, Turns: d.turns,
 		Sessions: sessions, Tokens: d.tokens, App: web.Files(), Shutdown: shutdown, StartDemo: d.StartDemo, Draining: ctx,
-		Diagnose: diagnose,
+		Diagnose: diagnose, Metrics: d.metrics, Logger: d.Logger,
 		Daemon: contract.Daemon{
 			Version: d.Version, PID: os.Getpid(), URL: port.url, StartedAt: time.Now(),
 			Config: d.Config.Path(), Data: string(d.Data), Demo: d.Demo,

@@ -8,22 +8,17 @@ import (
 
 	"waybill/internal/dispatch"
 	"waybill/internal/ledger/postgres"
-	"waybill/internal/ledger/sqlite"
 	"waybill/internal/schedule"
 	"waybill/internal/schedule/temporal"
 	"waybill/internal/turn"
 )
 
 func (d *daemon) openStore(ctx context.Context) (err error) {
-	if d.Database == "" {
-		d.store, err = sqlite.Open(string(d.Data), sqlite.Options{Logger: d.Logger})
-		return err
-	}
 	if err := os.MkdirAll(string(d.Data), 0o700); err != nil {
 		return err
 	}
-	d.shared, err = postgres.Open(ctx, d.Database, d.Logger)
-	d.store = d.shared
+	d.store, err = OpenLedger(ctx, d.Data, d.Database, d.Logger)
+	d.shared, _ = d.store.(*postgres.Store)
 	return err
 }
 
@@ -31,6 +26,7 @@ func (d *daemon) openStore(ctx context.Context) (err error) {
 func (d *daemon) startWork(ctx context.Context) (stop func(), err error) {
 	d.dispatcher = dispatch.New(d.store, d.pool, d.Config, d.Logger)
 	d.dispatcher.Sample, d.dispatcher.Tokens = turn.Sampler(d.Config), d.tokens
+	d.dispatcher.Ended = d.metrics.CountCall
 	start := d.workAlone
 	if d.shared != nil {
 		d.dispatcher.Node, start = "node_"+strings.ToLower(rand.Text()[:10]), d.joinCluster
@@ -66,6 +62,7 @@ func (d *daemon) joinCluster(ctx context.Context) (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
+	d.health.needs = append(d.health.needs, scheduler.Ping)
 	d.Logger.Info("joined the cluster", "node", d.dispatcher.Node, "temporal", d.Temporal)
 	return func() { scheduler.Drain(); d.dispatcher.Close(); scheduler.Close() }, nil
 }

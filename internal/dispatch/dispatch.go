@@ -15,6 +15,7 @@ import (
 	"waybill/internal/config"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
+	"waybill/internal/telemetry"
 	"waybill/internal/upstream"
 )
 
@@ -42,6 +43,8 @@ type Dispatcher struct {
 	Sample func(ctx context.Context, params jsontext.Value) (jsontext.Value, error)
 	// Tokens may be nil if every call is made with the daemon's own.
 	Tokens *access.Tokens
+	// Ended, if set, is told of each call that ends in this dispatcher's hands.
+	Ended func(ledger.Call)
 
 	store  ledger.Store
 	pool   *upstream.Pool
@@ -138,12 +141,19 @@ func (d *Dispatcher) Resume(ctx context.Context, cursor *ledger.Cursor, record *
 	if running := d.running(c.id); running != nil {
 		return running, nil
 	}
-	c.request.Instance = instance
+	c.request.Instance, c.request.Upstream.Params = instance, telemetry.Carry(ctx, c.request.Upstream.Params)
 	if err := d.enter(c); err != nil {
 		return nil, err
 	}
 	go c.run()
 	return c, nil
+}
+
+// Open counts the calls that the dispatcher is at work on.
+func (d *Dispatcher) Open() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.live)
 }
 
 func (d *Dispatcher) running(id string) *Call {

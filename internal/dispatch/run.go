@@ -10,6 +10,7 @@ import (
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
 	"waybill/internal/mcpwire"
+	"waybill/internal/telemetry"
 	"waybill/internal/upstream"
 )
 
@@ -30,6 +31,7 @@ var errInterrupted = fault.New(fault.Waybill, "interrupted", "Waybill stopped wh
 func (c *Call) run() {
 	growStack(0)
 	defer c.d.leave(c)
+	defer c.report(telemetry.StartCall(&c.request.Upstream.Params))
 	if c.d.Node != "" {
 		go c.cursor.Follow(c.ctx, func() {
 			if c.record.State == ledger.Cancelled {
@@ -64,6 +66,15 @@ func (c *Call) run() {
 func growStack(i int) byte {
 	var room [7 << 10]byte
 	return room[i]
+}
+
+func (c *Call) report(span telemetry.Span) {
+	var call ledger.Call
+	var ended bool
+	c.cursor.Peek(func() { call, ended = c.record.Call, c.record.State.Ended() && c.ours() })
+	if span.EndCall(call); ended && c.d.Ended != nil {
+		c.d.Ended(call)
+	}
 }
 
 // ours reports whether this node may advance the call. The cursor is held.

@@ -46,6 +46,7 @@ func (t *streamable) revision() Revision {
 func (t *streamable) start(x *exchange, m *Message) {
 	h := t.header()
 	SetHeaders(h, m, x.revision, t.sessionID())
+	setTraceHeaders(h, m.Params)
 	if x.revision.Modern() && len(x.ParamHeaders) > 0 {
 		arguments := Members(m.Params.Get("arguments"))
 		for _, p := range x.ParamHeaders {

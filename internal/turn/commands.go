@@ -194,10 +194,14 @@ func (e *Engine) Erase(ctx context.Context, id string) error {
 		if err := c.cursor.Await(ctx, func() bool { return !c.state.turn.stopping }); err != nil {
 			return err
 		}
-		err := e.store.Erase(ctx, id)
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		delete(e.held, id)
-		return err
+		defer e.Forget(id)
+		return e.store.Erase(ctx, id)
 	})
+}
+
+// Forget drops from memory a conversation that has been erased.
+func (e *Engine) Forget(id string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.held, id)
 }

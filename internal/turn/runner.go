@@ -8,6 +8,7 @@ import (
 	"waybill/internal/dispatch"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
+	"waybill/internal/telemetry"
 )
 
 var (
@@ -24,7 +25,9 @@ type runner struct {
 
 // Advance runs a conversation until it has no turn. Only one Advance may run on a
 // conversation at a time. If it returns early, the next one goes on from the ledger.
-func (e *Engine) Advance(ctx context.Context, id string) error {
+func (e *Engine) Advance(ctx context.Context, id string) (err error) {
+	ctx, span := telemetry.Start(ctx, "turn", "gen_ai.conversation.id", id)
+	defer func() { span.End(err) }()
 	return e.with(ctx, id, func(c *conversation) error {
 		r := runner{e, c}
 		if err := c.cursor.Update(ctx, func() ([]ledger.Event, error) { return c.state.claim(e.id), nil }); err != nil {

@@ -11,6 +11,7 @@ import (
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
 	"waybill/internal/model"
+	"waybill/internal/telemetry"
 	"waybill/internal/upstream"
 )
 
@@ -62,7 +63,9 @@ func (r runner) step(ctx context.Context) error {
 	if briefed {
 		request = r.relay
 	}
-	reply, err := request(ctx)
+	asking, span := telemetry.Start(ctx, "chat "+m.Ref, "gen_ai.operation.name", "chat", "gen_ai.request.model", m.Ref)
+	reply, err := request(asking)
+	span.End(err)
 	if failure, ok := errors.AsType[*model.Error](err); ok {
 		return r.recover(ctx, failure)
 	}

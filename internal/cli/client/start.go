@@ -27,6 +27,10 @@ const (
 // start runs a daemon in the background, and returns once it listens. Commands that
 // come at the same moment start one between them.
 func start(ctx context.Context, options Options) error {
+	if os.Getenv("WAYBILL_DATABASE") != "" {
+		return fault.New(fault.User, "no-node", "WAYBILL_DATABASE names the ledger of a cluster, and no command starts a node by itself").
+			WithRemedy("set WAYBILL_URL and WAYBILL_TOKEN to use a running node, start one with `waybill serve --temporal HOST:PORT`, or unset WAYBILL_DATABASE")
+	}
 	if err := os.MkdirAll(string(options.Data), 0o700); err != nil {
 		return startFault().WithEvidence("%v", err)
 	}

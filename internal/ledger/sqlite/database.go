@@ -36,8 +36,16 @@ var writerPragmas = []string{
 	"temp_store(memory)", // Nothing spills outside the private folder.
 }
 
+const databaseName = "waybill.db"
+
+// Exists reports whether dir holds a ledger.
+func Exists(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, databaseName))
+	return err == nil
+}
+
 func openDatabase(dir string) (writer, readers *sql.DB, err error) {
-	path, err := filepath.Abs(filepath.Join(dir, "waybill.db"))
+	path, err := filepath.Abs(filepath.Join(dir, databaseName))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -36,8 +36,8 @@ type line struct {
 	Bytes []byte `json:"bytes,omitempty"`
 }
 
-// ownKinds are the values that describe one database rather than what it holds.
-var ownKinds = []string{"cluster", restoreKind}
+// ownKinds are the values that describe one database and its nodes, rather than what it holds.
+var ownKinds = []string{"cluster", "node", "home", restoreKind}
 
 // Backup writes out a ledger, which may be at work. The backup holds every commit
 // made before the call, and of each stream whole commits with none missing. After an
@@ -103,15 +103,15 @@ func (w writer) stream(s stream) error {
 }
 
 // VerifyBackup reads a backup to its end, and replays each of its streams.
-func VerifyBackup(r io.Reader) (Tally, error) {
+func VerifyBackup(r io.Reader) (Totals, error) {
 	return scan(r, func(line) error { return nil }, func(stream, summary) error { return nil })
 }
 
 // scan hands over the values and the streams of a backup.
-func scan(r io.Reader, takeValue func(line) error, takeStream func(stream, summary) error) (tally Tally, err error) {
+func scan(r io.Reader, takeValue func(line) error, takeStream func(stream, summary) error) (totals Totals, err error) {
 	lines, err := open(r)
 	if err != nil {
-		return tally, err
+		return totals, err
 	}
 	var s stream
 	endStream := func() error {
@@ -122,7 +122,7 @@ func scan(r io.Reader, takeValue func(line) error, takeStream func(stream, summa
 		if err != nil {
 			return damaged(err)
 		}
-		tally.add(s.id, len(s.events))
+		totals.add(s.id, len(s.events))
 		return takeStream(s, sum)
 	}
 	for lines.Scan() {
@@ -131,7 +131,7 @@ func scan(r io.Reader, takeValue func(line) error, takeStream func(stream, summa
 		case lines.Err() != nil || err != nil:
 			err = damaged(errors.Join(lines.Err(), err))
 		case l.Kind != "":
-			tally.Values++
+			totals.Values++
 			err = takeValue(l)
 		case l.Stream == "" || l.Event == nil:
 			err = damaged(errors.New("a line is neither an event nor a value"))
@@ -144,14 +144,14 @@ func scan(r io.Reader, takeValue func(line) error, takeStream func(stream, summa
 			s.events = append(s.events, *l.Event)
 		}
 		if err != nil {
-			return tally, err
+			return totals, err
 		}
 	}
 	if err := lines.Err(); err != nil {
-		return tally, damaged(err)
+		return totals, damaged(err)
 	}
 	err = endStream()
-	return tally, err
+	return totals, err
 }
 
 // open returns the lines that follow the header.

@@ -24,7 +24,7 @@ type Pruning struct {
 
 // Prune erases old conversations and calls, and calls gone for each. It spares
 // whatever is under way or waits for someone, even if that began meanwhile.
-func Prune(ctx context.Context, store ledger.Store, p Pruning, gone func(stream string)) (Tally, error) {
+func Prune(ctx context.Context, store ledger.Store, p Pruning, gone func(stream string)) (Totals, error) {
 	e := eraser{store: store, onlyCount: !p.Erase, gone: gone}
 	err := e.oldCalls(ctx, p.Before)
 	if err == nil && !p.CallsOnly {
@@ -33,7 +33,7 @@ func Prune(ctx context.Context, store ledger.Store, p Pruning, gone func(stream 
 	if err == nil {
 		err = e.flush(ctx)
 	}
-	return e.tally, err
+	return e.totals, err
 }
 
 func (e *eraser) oldCalls(ctx context.Context, before time.Time) error {
@@ -81,12 +81,12 @@ type eraser struct {
 	onlyCount bool
 	gone      func(stream string)
 	heads     []ledger.Head
-	tally     Tally
+	totals    Totals
 }
 
 func (e *eraser) add(ctx context.Context, head ledger.Head) error {
 	if e.onlyCount {
-		e.tally.add(head.Stream, 0)
+		e.totals.add(head.Stream, 0)
 	} else if e.heads = append(e.heads, head); len(e.heads) == eraseAtOnce {
 		return e.flush(ctx)
 	}
@@ -99,7 +99,7 @@ func (e *eraser) flush(ctx context.Context) error {
 	}
 	erased, err := e.store.EraseAll(ctx, e.heads)
 	for _, stream := range erased {
-		if e.tally.add(stream, 0); e.gone != nil {
+		if e.totals.add(stream, 0); e.gone != nil {
 			e.gone(stream)
 		}
 	}

@@ -33,15 +33,15 @@ var errRestored = fault.New(fault.Waybill, "restored", "the call was open when a
 //
 // The ledger that was backed up may have gone on, so what was under way is stopped:
 // going on from the backup would repeat its writes. With resume it is left to go on.
-func Restore(ctx context.Context, store ledger.Store, backup io.ReadSeeker, resume bool) (Tally, error) {
+func Restore(ctx context.Context, store ledger.Store, backup io.ReadSeeker, resume bool) (Totals, error) {
 	if _, err := VerifyBackup(backup); err != nil {
-		return Tally{}, err
+		return Totals{}, err
 	}
 	if _, err := backup.Seek(0, io.SeekStart); err != nil {
-		return Tally{}, err
+		return Totals{}, err
 	}
 	if err := begin(ctx, store); err != nil {
-		return Tally{}, err
+		return Totals{}, err
 	}
 	writers, writing := errgroup.WithContext(ctx)
 	room := semaphore.NewWeighted(inFlight)
@@ -53,20 +53,20 @@ func Restore(ctx context.Context, store ledger.Store, backup io.ReadSeeker, resu
 		}
 		return err
 	}
-	tally, err := scan(backup, func(l line) error {
+	totals, err := scan(backup, func(l line) error {
 		return spawn(len(l.Bytes), func() error { return store.SetValue(writing, l.Kind, l.Key, append([]byte{}, l.Bytes...)) })
 	}, func(s stream, sum summary) error {
 		s.events = append(s.events, sum.handOver(resume)...)
 		return spawn(size(s.events...), func() error { return s.appendTo(writing, store) })
 	})
 	if err := cmp.Or(writers.Wait(), err); err != nil {
-		return tally, err
+		return totals, err
 	}
 	// Reading an index brings the commits to the disk, ahead of the mark's removal.
 	if _, err := store.Calls(ctx, ledger.CallFilter{Limit: 1}); err != nil {
-		return tally, err
+		return totals, err
 	}
-	return tally, store.SetValue(ctx, restoreKind, "unfinished", nil)
+	return totals, store.SetValue(ctx, restoreKind, "unfinished", nil)
 }
 
 const codeHalfRestored = "half-restored"

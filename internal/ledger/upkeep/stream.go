@@ -12,8 +12,8 @@ import (
 	"waybill/internal/ledger"
 )
 
-// A Tally counts what was copied, checked or erased.
-type Tally struct {
+// Totals count what was copied, checked or erased.
+type Totals struct {
 	Conversations int `json:"conversations"`
 	// Calls are those outside conversations.
 	Calls  int `json:"calls"`
@@ -21,7 +21,7 @@ type Tally struct {
 	Values int `json:"values,omitzero"`
 }
 
-func (t *Tally) add(id string, events int) {
+func (t *Totals) add(id string, events int) {
 	if t.Events += events; ledger.IsConversationID(id) {
 		t.Conversations++
 	} else {

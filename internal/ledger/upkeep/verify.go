@@ -24,21 +24,21 @@ const (
 
 // Verify replays every stream of a ledger, which may be at work, and checks that the
 // indexes say the same.
-func Verify(ctx context.Context, store ledger.Store) (tally Tally, err error) {
+func Verify(ctx context.Context, store ledger.Store) (totals Totals, err error) {
 	v := verifier{store: store}
 	for s, err := range streams(ctx, store) {
 		if s.id == "" || ctx.Err() != nil {
-			return tally, cmp.Or(ctx.Err(), err)
+			return totals, cmp.Or(ctx.Err(), err)
 		}
-		tally.add(s.id, len(s.events))
+		totals.add(s.id, len(s.events))
 		if err := v.add(ctx, s, err); err != nil {
-			return tally, err
+			return totals, err
 		}
 	}
 	if err := v.compare(ctx); err != nil || v.damaged == 0 {
-		return tally, err
+		return totals, err
 	}
-	return tally, fault.New(fault.Waybill, "ledger-damaged", "%d of the ledger's %d streams are damaged", v.damaged, tally.Conversations+tally.Calls).
+	return totals, fault.New(fault.Waybill, "ledger-damaged", "%d of the ledger's %d streams are damaged", v.damaged, totals.Conversations+totals.Calls).
 		WithEvidence("%s", strings.Join(v.problems, "\n")).WithRemedy("restore a backup; if only an index differs, a new backup will do, as a restore builds the indexes afresh")
 }
 

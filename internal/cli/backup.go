@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"waybill/internal/cli/client"
+	"waybill/internal/cli/show"
+	"waybill/internal/contract"
+	"waybill/internal/daemon"
+	"waybill/internal/daemon/folder"
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
+	"waybill/internal/ledger/upkeep"
+)
+
+func backupCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Write the whole ledger to a new file, also while the daemon works",
+		Long: `Write the whole ledger to a new file, also while the daemon works, and check the file.
+
+It holds every conversation and the logins to servers, so only you can read it.
+The config file and the data folder's token are not in it.`,
+		Args: cobra.ExactArgs(1),
+	}
+	database := databaseFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		totals, err := writeBackup(args[0], func(w io.Writer) error {
+			return a.onLedger(ctx, database(),
+				func(c *client.Client) error { return client.Download(ctx, c, contract.Backup, none{}, w) },
+				func(store ledger.Store) error { return upkeep.Backup(ctx, store, w) })
+		})
+		if err == nil {
+			a.out.Printf("Backed up %s to %s\n", describeTotals(totals), args[0])
+		}
+		return err
+	}
+	return cmd
+}
+
+// writeBackup gives the file its name only once it is whole, checked and on disk.
+func writeBackup(path string, write func(io.Writer) error) (totals upkeep.Totals, err error) {
+	if _, err := os.Lstat(path); err == nil {
+		return totals, fault.New(fault.User, "file-exists", "%s exists, and a backup overwrites nothing", path).WithRemedy("name a new file")
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".partial-*")
+	if err != nil {
+		return totals, err
+	}
+	defer os.Remove(file.Name())
+	if err = write(file); errors.Is(err, io.ErrUnexpectedEOF) {
+		err = fault.New(fault.Waybill, "backup-broke-off", "the daemon broke off the backup").WithRemedy("read its log, and run `waybill verify`")
+	}
+	if err = cmp.Or(err, file.Sync(), file.Close()); err != nil {
+		return totals, err
+	}
+	if totals, err = verifyBackup(file.Name()); err != nil {
+		return totals, err
+	}
+	return totals, os.Rename(file.Name(), path)
+}
+
+func verifyBackup(path string) (upkeep.Totals, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return upkeep.Totals{}, err
+	}
+	defer file.Close()
+	return upkeep.VerifyBackup(file)
+}
+
+func verifyCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "verify [FILE]", Short: "Replay the whole ledger or a backup, and report any damage", Args: cobra.MaximumNArgs(1)}
+	database := databaseFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		var totals upkeep.Totals
+		if ctx := cmd.Context(); len(args) == 1 {
+			totals, err = verifyBackup(args[0])
+		} else {
+			err = a.onLedger(ctx, database(),
+				func(c *client.Client) (err error) {
+					totals, err = client.Do(ctx, c, contract.Verify, none{})
+					return err
+				},
+				func(store ledger.Store) (err error) { totals, err = upkeep.Verify(ctx, store); return err })
+		}
+		if err == nil {
+			a.out.Printf("No damage in %s\n", describeTotals(totals))
+		}
+		return err
+	}
+	return cmd
+}
+
+func restoreCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Fill an empty data folder or database from a backup",
+		Long: `Fill an empty data folder or database from a backup. No daemon may be using it.
+
+Turns that were under way are stopped and open calls end as unknown, since they may
+have gone on after the backup. To move a ledger, stop its daemon, back it up, and
+restore with --resume.`,
+		Args: cobra.ExactArgs(1),
+	}
+	database := databaseFlag(cmd)
+	resume := cmd.Flags().Bool("resume", false, "let turns and calls go on, as the old ledger has not run since the backup and never will")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		file, err := os.Open(args[0])
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		return a.withLedger(cmd.Context(), database(), func(store ledger.Store) error {
+			totals, err := daemon.Restore(cmd.Context(), store, file, *resume)
+			if err == nil {
+				a.out.Printf("Restored %s\n", describeTotals(totals))
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+func databaseFlag(cmd *cobra.Command) (value func() string) {
+	flag := cmd.Flags().String("database", "", "use the ledger in the PostgreSQL at `URL` (default $WAYBILL_DATABASE)")
+	return func() string { return cmp.Or(*flag, os.Getenv("WAYBILL_DATABASE")) }
+}
+
+// onLedger works through the daemon if one runs, and otherwise on the ledger itself:
+// starting a daemon would set its turns going.
+func (a *app) onLedger(ctx context.Context, database string, through func(*client.Client) error, directly func(ledger.Store) error) error {
+	if database == "" {
+		c, err := client.Find(a.daemon())
+		if err == nil {
+			return through(c)
+		} else if !fault.Is(err, client.CodeNoDaemon) {
+			return err
+		}
+		if !daemon.HasLedger(folder.Folder(a.data)) {
+			return fault.New(fault.User, "no-ledger", "there is no ledger in %s", a.data).WithRemedy("name its folder with --data, or its database with --database")
+		}
+	}
+	return a.withLedger(ctx, database, func(store ledger.Store) error {
+		if err := upkeep.Whole(ctx, store); err != nil {
+			return err
+		}
+		return directly(store)
+	})
+}
+
+func (a *app) withLedger(ctx context.Context, database string, use func(ledger.Store) error) error {
+	store, err := daemon.OpenLedger(ctx, folder.Folder(a.data), database, newLogger("text"))
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(store), store.Close())
+}
+
+func describeTotals(t upkeep.Totals) string {
+	text := show.Count(t.Conversations, "conversation") + " and " + show.Count(t.Calls, "other call")
+	if t.Events > 0 {
+		text += " (" + show.Count(t.Events, "event") + ")"
+	}
+	return text
+}
