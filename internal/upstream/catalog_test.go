@@ -140,7 +140,7 @@ func TestOneServerThatIsDeadOrSlowSpoilsNoCatalog(t *testing.T) {
 	})).URL)
 	dead, peer := scripted(t, unconfigured), testserver.New(t, testserver.Options{})
 	slow.Name, dead.Name = "slow", "dead"
-	p := newPool(t, peer.Entry("a"), peer.Entry("b"), dead, slow, &config.Server{Name: "off", Command: "off", Disabled: true})
+	p := poolOf(t, peer.Entry("a"), peer.Entry("b"), dead, slow, &config.Server{Name: "off", Command: "off", Disabled: true})
 
 	c := must(p.Catalog(ctx, []string{"a", "b", "dead", "off", "typo"}))
 	equal(t, "server of a tool that two have", c.Tool("b__read").Server, "b")

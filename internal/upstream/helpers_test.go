@@ -58,7 +58,7 @@ func poolOn(t testing.TB, values *memory, servers ...*config.Server) *Pool {
 	return p
 }
 
-func newPool(t testing.TB, servers ...*config.Server) *Pool { return poolOn(t, &memory{}, servers...) }
+func poolOf(t testing.TB, servers ...*config.Server) *Pool { return poolOn(t, &memory{}, servers...) }
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -69,7 +69,7 @@ func must[T any](value T, err error) T {
 
 // only returns the server of a pool that has just this entry.
 func only(t testing.TB, entry *config.Server) *Server {
-	return must(newPool(t, entry).Server(entry.Name))
+	return must(poolOf(t, entry).Server(entry.Name))
 }
 
 func remote(address string) *config.Server { return &config.Server{Name: "s", URL: address} }

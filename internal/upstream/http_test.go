@@ -350,7 +350,7 @@ func TestTheCallersCapabilitiesAndTokenGoAlong(t *testing.T) {
 	}})
 	entry := remote(listener.URL)
 	entry.Headers = map[string]string{"authorization": "Bearer owner"}
-	s := must(newPool(t, entry).WithBearer("s", "caller"))
+	s := must(poolOf(t, entry).WithBearer("s", "caller"))
 	defer s.Close()
 	r := toolCall("read", "")
 	r.Params, r.Capabilities, r.LogLevel = r.Params.With("_meta", []byte(`{"trace":1}`)), []byte(`{"roots":{}}`), "debug"

@@ -89,6 +89,7 @@ func (t ticket) judge(ctx context.Context, err error) (renewed bool, _ error) {
 func (s *Server) withToken(ctx context.Context, step func() error) error {
 	for resends := 0; ; resends++ {
 		t := s.ticket(ctx)
+		s.tried.Store(t.serial)
 		if renewed, err := t.judge(ctx, step()); !renewed || resends == maxResends {
 			return err
 		}
@@ -138,14 +139,19 @@ func (s *Server) releaseHolds() {
 
 // loginFault says why the server needs a login, if it does. The lock is held.
 func (s *Server) loginFault() *fault.Fault {
-	if s.fault != nil && s.fault.Code == oauth.FaultLoginRequired {
+	if s.fault != nil && s.fault.Code == oauth.FaultLoginRequired && s.inUse(s.tried.Load()) {
 		return s.fault
 	}
 	for _, h := range s.holds {
-		return h.fault
+		if s.inUse(h.serial) {
+			return h.fault
+		}
 	}
 	return nil
 }
+
+// inUse reports whether no login has replaced the token of this serial.
+func (s *Server) inUse(serial int64) bool { return s.ticket(s.ctx).serial == serial }
 
 // Account returns the server's OAuth account, or a fault if it can have none.
 func (s *Server) Account() (*oauth.Account, error) {

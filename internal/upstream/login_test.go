@@ -52,6 +52,7 @@ func (g *guarded) logIn() {
 	if said := visit(must(g.LogIn(g.t.Context(), g.redirect))); !strings.Contains(said, "logged in") {
 		g.t.Fatal(said)
 	}
+	equal(g.t, "still needs a login", g.Status().State == NeedsLogin, false)
 }
 
 func TestACallWaitsForALoginThatOutlivesTheDaemon(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 func TestAReloadTouchesOnlyWhatChangedAndLetsCallsFinish(t *testing.T) {
 	t.Parallel()
 	peer := testserver.New(t, testserver.Options{})
-	p := newPool(t, peer.Entry("kept"), peer.Entry("changed"), peer.Entry("removed"))
+	p := poolOf(t, peer.Entry("kept"), peer.Entry("changed"), peer.Entry("removed"))
 	var underWay []<-chan outcome
 	servers := map[string]*Server{}
 	for _, name := range []string{"kept", "changed", "removed"} {
@@ -51,7 +51,7 @@ func TestAReloadTouchesOnlyWhatChangedAndLetsCallsFinish(t *testing.T) {
 func TestADisabledServerStopsAndComesBack(t *testing.T) {
 	t.Parallel()
 	entry := testserver.New(t, testserver.Options{}).Entry("s")
-	p := newPool(t, entry)
+	p := poolOf(t, entry)
 	s := must(p.Server("s"))
 	call(t, s, "read", "")
 	for _, state := range []State{Ready, Disabled, Ready} {
@@ -83,7 +83,7 @@ var curious = define("curious", func(p *puppet, m mcpwire.Message) bool {
 
 func TestAPrivateServerIsItsClientsAlone(t *testing.T) {
 	t.Parallel()
-	p, asked := newPool(t, scripted(t, curious)), make(chan string, 1)
+	p, asked := poolOf(t, scripted(t, curious)), make(chan string, 1)
 	own := must(p.Private("s", jsontext.Value(`{"roots":{}}`), func(_ context.Context, _, method string, _ mcpwire.Object) (jsontext.Value, error) {
 		asked <- method
 		return jsontext.Value(`{"roots":[]}`), nil
@@ -113,7 +113,7 @@ func TestOnlyAddressesOnTheInternetArePublic(t *testing.T) {
 func TestAnAdHocServerIsNeverDialledOnThisMachine(t *testing.T) {
 	t.Parallel()
 	web, _ := serveTLS(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("it was reached") }))
-	port, p := netip.MustParseAddrPort(web.Listener.Addr().String()).Port(), newPool(t)
+	port, p := netip.MustParseAddrPort(web.Listener.Addr().String()).Port(), poolOf(t)
 	for _, address := range []string{web.URL, fmt.Sprint("http://localhost:", port), "not a URL"} {
 		_, err := p.AdHoc("s", address, "")
 		equal(t, address+" is refused at once", fault.Is(err, FaultAddress), true)

@@ -70,6 +70,8 @@ type Server struct {
 	listing atomic.Pointer[Listing]
 	// account is shared by all instances of a server.
 	account atomic.Pointer[oauth.Account]
+	// tried is the serial of the token that the supervisor last presented.
+	tried atomic.Int64
 	// notices counts the server's notices that its tools changed, and listed is how
 	// many of them the listing reflects.
 	notices, listed atomic.Uint64

@@ -13,6 +13,7 @@ import (
 	"waybill/internal/config"
 	"waybill/internal/fault"
 	"waybill/internal/mcpwire"
+	"waybill/internal/upstream/oauth"
 )
 
 const (
@@ -223,7 +224,7 @@ func (s *Server) dismiss(ctx context.Context, conn *connection) {
 func (s *Server) down(ctx context.Context, err error, failures int) time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || fault.Is(err, oauth.FaultLoginRequired) && !s.inUse(s.tried.Load()) {
 		return 0
 	}
 	f := s.attribute(fault.From(err))
