@@ -57,6 +57,7 @@ On Ctrl-C or SIGTERM it ends its servers; unfinished turns resume at the next st
 	flags.StringVar(&options.Listen, "listen", "", "listen on `HOST:PORT` (default \"listen\" in the config, or "+config.DefaultListen+")")
 	flags.StringVar(&options.Database, "database", "", "keep the ledger in the PostgreSQL at `URL`, as a node of a cluster (or set WAYBILL_DATABASE, which keeps a password out of sight)")
 	flags.StringVar(&options.Temporal, "temporal", "", "have the Temporal at `HOST:PORT` decide which node runs each turn")
+	flags.StringVar(&options.Advertise, "advertise", "", "tell the other nodes to reach this one at `HOST:PORT` (default the address that it listens on)")
 	flags.StringVar(&logFormat, "log-format", "", "write the log in `FORMAT`, text or json (default $WAYBILL_LOG_FORMAT or text)")
 	flags.StringVar(&envFile, "env-file", "", "take the variables that are not set from `FILE`, which has NAME=VALUE lines")
 	flags.BoolVar(&options.Background, "background", false, "a command started this daemon")

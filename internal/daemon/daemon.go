@@ -17,6 +17,7 @@ import (
 	"waybill/internal/contract"
 	"waybill/internal/daemon/folder"
 	"waybill/internal/daemon/guard"
+	"waybill/internal/daemon/home"
 	"waybill/internal/dispatch"
 	"waybill/internal/gateway"
 	"waybill/internal/ledger"
@@ -36,8 +37,10 @@ type Options struct {
 	Listen string
 	// Database and Temporal, which go together, make the daemon a node of a cluster.
 	Database, Temporal string
-	Version            string
-	Logger             *slog.Logger
+	// Advertise is the HOST:PORT at which other nodes reach this one, if it is not the obvious one.
+	Advertise string
+	Version   string
+	Logger    *slog.Logger
 	// Background is as in folder.Address, and Demo as in contract.Daemon.
 	Background, Demo bool
 	// StartDemo is as in api.API.
@@ -56,6 +59,8 @@ type daemon struct {
 	metrics    *telemetry.Metrics
 	// shared is the store again, if other nodes share it.
 	shared *postgres.Store
+	// homes is nil unless they do.
+	homes *home.Router
 }
 
 // Run serves until ctx ends or the API is asked to shut down. It then ends the
@@ -107,12 +112,15 @@ func Run(ctx context.Context, options Options) (err error) {
 	d.pool = upstream.NewPool(d.Config, d.store, d.Logger)
 	defer d.pool.Close()
 	background.Go(func() { d.followConfig(ctx, &background) })
-	stopWork, err := d.startWork(ctx)
+	if d.shared != nil {
+		background.Go(func() { d.pool.FollowLogins(ctx) })
+	}
+	stopWork, err := d.startWork(ctx, port)
 	if err != nil {
 		return err
 	}
 	handler, closeDoors := d.doors(ctx, shutdown, token, port)
-	server := port.serve(d.health.before(handler), d.Logger, shutdown)
+	server := port.serve(d.health.before(d.loginsAtHome(handler)), d.Logger, shutdown)
 	defer server.close(stopWork, closeDoors)
 
 	announced, err := d.Data.Announce(folder.Address{URL: port.url, PID: os.Getpid(), Config: d.Config.Path(), Certificate: port.certificate, Background: d.Background})
@@ -142,7 +150,9 @@ func (d *daemon) doors(ctx context.Context, shutdown func(), token string, port 
 	// MCP clients look here for OAuth, and must learn that there is none.
 	public.Handle("/.well-known/", http.NotFoundHandler())
 
-	mcp := gateway.New(gateway.Options{Config: d.Config, Pool: d.pool, Dispatcher: d.dispatcher, Store: d.store, Logger: d.Logger, Version: d.Version})
+	mcp := d.atHome(func(confirm func(context.Context) error) home.Door {
+		return gateway.New(gateway.Options{Config: d.Config, Pool: d.pool, Dispatcher: d.dispatcher, Store: d.store, Logger: d.Logger, Version: d.Version, Confirm: confirm})
+	})
 	for _, pattern := range []string{"/mcp", "/mcp/", "/sse"} {
 		doors.Handle(pattern, mcp)
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 
+	"waybill/internal/daemon/home"
 	"waybill/internal/dispatch"
 	"waybill/internal/ledger/postgres"
 	"waybill/internal/schedule"
@@ -23,13 +24,14 @@ func (d *daemon) openStore(ctx context.Context) (err error) {
 }
 
 // startWork sets calls and turns going, and returns the function that stops them.
-func (d *daemon) startWork(ctx context.Context) (stop func(), err error) {
+func (d *daemon) startWork(ctx context.Context, port *port) (stop func(), err error) {
 	d.dispatcher = dispatch.New(d.store, d.pool, d.Config, d.Logger)
 	d.dispatcher.Sample, d.dispatcher.Tokens = turn.Sampler(d.Config), d.tokens
 	d.dispatcher.Ended = d.metrics.CountCall
 	start := d.workAlone
 	if d.shared != nil {
-		d.dispatcher.Node, start = "node_"+strings.ToLower(rand.Text()[:10]), d.joinCluster
+		d.dispatcher.Node = "node_" + strings.ToLower(rand.Text()[:10])
+		start = func(ctx context.Context) (func(), error) { return d.joinCluster(ctx, port) }
 	}
 	d.turns = turn.New(d.store, d.dispatcher, d.pool, d.Config)
 	if stop, err = start(ctx); err != nil {
@@ -47,7 +49,7 @@ func (d *daemon) workAlone(ctx context.Context) (stop func(), err error) {
 	return func() { scheduler.Close(); d.dispatcher.Close() }, err
 }
 
-func (d *daemon) joinCluster(ctx context.Context) (stop func(), err error) {
+func (d *daemon) joinCluster(ctx context.Context, port *port) (stop func(), err error) {
 	cluster, err := d.store.Value(ctx, "cluster", "id")
 	if err != nil {
 		return nil, err
@@ -58,11 +60,17 @@ func (d *daemon) joinCluster(ctx context.Context) (stop func(), err error) {
 	}
 	scheduler, err := temporal.Start(ctx, temporal.Options{
 		Address: d.Temporal, Cluster: string(cluster), Engine: d.turns, Dispatcher: d.dispatcher, Unclaimed: d.shared.Unclaimed, Logger: d.Logger,
+		Gone: func(ctx context.Context, node string) error { return home.Gone(ctx, d.store, node) },
 	})
 	if err != nil {
 		return nil, err
 	}
 	d.health.needs = append(d.health.needs, scheduler.Ping)
-	d.Logger.Info("joined the cluster", "node", d.dispatcher.Node, "temporal", d.Temporal)
-	return func() { scheduler.Drain(); d.dispatcher.Close(); scheduler.Close() }, nil
+	leave, finish, err := d.joinHomes(ctx, port, scheduler.Suspect)
+	if err != nil {
+		scheduler.Close()
+		return nil, err
+	}
+	d.Logger.Info("joined the cluster", "node", d.dispatcher.Node, "temporal", d.Temporal, "advertise", d.homes.Self.URL)
+	return func() { leave(); scheduler.Drain(); d.dispatcher.Close(); scheduler.Close(); finish() }, nil
 }

@@ -22,6 +22,8 @@ type Call struct {
 	ctx  context.Context
 	stop context.CancelCauseFunc
 	done chan struct{}
+	// followed says that the call runs elsewhere, and is reached through the ledger.
+	followed bool
 
 	// progress is the newest that is not recorded yet.
 	progress atomic.Pointer[ledger.CallProgressed]
@@ -85,7 +87,15 @@ func (c *Call) Outcome() (upstream.Reply, error) {
 }
 
 // Cancel asks the call to stop. If it has been sent, its server is told at once.
-func (c *Call) Cancel(reason *fault.Fault) { c.stop(reason) }
+func (c *Call) Cancel(reason *fault.Fault) {
+	if c.stop(reason); !c.followed {
+		return
+	}
+	err := c.cursor.Update(context.Background(), func() ([]ledger.Event, error) { return c.record.Cancellation(reason), nil })
+	if err != nil {
+		c.d.logger.Error("could not record a cancellation", "call", c.id, "error", err)
+	}
+}
 
 // Delivered records that the outcome has reached the caller. It does not wait for
 // the disk.

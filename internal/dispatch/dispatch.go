@@ -22,10 +22,10 @@ import (
 const (
 	// maxLive bounds the calls that are open at once.
 	maxLive = 10_000
-	// These are how long calls in flight get to finish when the daemon stops. A
-	// node can take its time, since the others go on serving.
+	// closeGrace is how long calls in flight get to finish when the daemon stops.
 	closeGrace = 3 * time.Second
-	drainGrace = 25 * time.Second
+	// DrainGrace is the same for a node, which can take its time since the others go on serving.
+	DrainGrace = 25 * time.Second
 )
 
 // ErrClosing ends the work on a call without ending the call: the daemon is
@@ -73,6 +73,8 @@ type Request struct {
 	Instance *upstream.Server
 	// Approved is set for the next round of a call that a person has allowed.
 	Approved bool
+	// Confirm, if set, has the last word before a write that is on record is sent.
+	Confirm func(context.Context) error
 	// Repaired is as in ledger.CallReceived.
 	Repaired []string
 	// Upstream holds the params of tools/call, with the tool under the server's own
@@ -204,7 +206,7 @@ func (d *Dispatcher) Close() {
 	}
 	wait := closeGrace
 	if d.Node != "" {
-		wait = drainGrace
+		wait = DrainGrace
 	}
 	grace := time.AfterFunc(wait, func() {
 		for _, c := range calls {

@@ -43,6 +43,7 @@ func (d *Dispatcher) Find(ctx context.Context, id string) (*Call, error) {
 	case c.record.State.Ended():
 		close(c.done)
 	default:
+		c.followed = true
 		go func() {
 			defer close(c.done)
 			c.err = c.cursor.Await(ctx, func() bool { return c.record.State.Ended() })

@@ -166,6 +166,11 @@ func (c *Call) sending(repeatable bool) error {
 	if _, err := c.d.Tokens.Find(c.ctx, c.request.Token); err != nil {
 		return err
 	}
+	if confirm := c.request.Confirm; confirm != nil && !repeatable {
+		if err := confirm(c.ctx); err != nil {
+			return err
+		}
+	}
 	return c.cursor.Update(c.ctx, func() ([]ledger.Event, error) {
 		if c.record.State.Ended() || !c.ours() {
 			return nil, errors.New("the call ended or moved before it was sent")

@@ -82,6 +82,7 @@ func (g *Gateway) call(ctx context.Context, e endpoint, req *serve.Request, t ta
 func (g *Gateway) start(f *flight, req *serve.Request, t target, arguments jsontext.Value) (err error) {
 	request := dispatch.Request{Door: ledger.DoorGateway, Client: req.Client.Name, Server: t.entry.Name, Upstream: f.hooks(req.Client, t.listing)}
 	request.Upstream.Params = mcpwire.TraceFromHeaders(callParams(req.Params, t.name, arguments), req.Header)
+	request.Confirm = g.confirm
 	if isNextRound(req) {
 		f.approved = g.rounds.take(lane{req.Client.Name, t.entry.Name, t.name}, arguments)
 		request.Approved = f.approved

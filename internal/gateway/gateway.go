@@ -25,7 +25,7 @@ import (
 // sweepEvery is how often what has outlived its use is dropped.
 const sweepEvery = time.Minute
 
-// Options are all required.
+// Options are all required, but for Confirm.
 type Options struct {
 	Config     *config.Source
 	Pool       *upstream.Pool
@@ -33,6 +33,9 @@ type Options struct {
 	Store      ledger.Store
 	Logger     *slog.Logger
 	Version    string
+	// Confirm fails once another gateway may have taken over this one's clients. That
+	// one has seen every write that is on record by the time it succeeds.
+	Confirm func(context.Context) error
 }
 
 // A Gateway is the http.Handler of /mcp, all below it, and /sse. It checks neither
@@ -45,6 +48,7 @@ type Gateway struct {
 	log        *slog.Logger
 	identity   jsontext.Value
 	server     *serve.Server
+	confirm    func(context.Context) error
 
 	writes    writes
 	rounds    rounds
@@ -65,6 +69,7 @@ type Gateway struct {
 func New(options Options) *Gateway {
 	g := &Gateway{
 		config: options.Config, pool: options.Pool, dispatcher: options.Dispatcher, store: options.Store, log: options.Logger,
+		confirm:  options.Confirm,
 		identity: mcpwire.Object{field("name", "waybill"), field("title", "Waybill"), field("version", options.Version)}.JSON(),
 	}
 	g.writes.lanes, g.writes.bursts = map[lane][]*write{}, map[burst]time.Time{}

@@ -82,6 +82,12 @@ type TokenChanged struct {
 	Token string `json:"token,omitempty"`
 }
 
+// ServersLent names the node of a cluster that has the URLs and tokens which a
+// caller gave for this turn, and so has to run it. With no node, any may.
+type ServersLent struct {
+	Node string `json:"node,omitempty"`
+}
+
 // StopRequested asks the runner to cancel the turn and its calls.
 type StopRequested struct{}
 
@@ -216,6 +222,7 @@ func (*MessageReceived) Type() string     { return "message_received" }
 func (*NoticeAdded) Type() string         { return "notice_added" }
 func (*Branched) Type() string            { return "branched" }
 func (*TurnStarted) Type() string         { return "turn_started" }
+func (*ServersLent) Type() string         { return "servers_lent" }
 func (*TurnClaimed) Type() string         { return "turn_claimed" }
 func (*TokenChanged) Type() string        { return "token_changed" }
 func (*StopRequested) Type() string       { return "stop_requested" }

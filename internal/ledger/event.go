@@ -30,7 +30,7 @@ type Body interface {
 // Bodies holds an empty body of every type.
 var Bodies = []Body{
 	&ConversationCreated{}, &ConversationUpdated{}, &MessageReceived{}, &NoticeAdded{}, &Branched{},
-	&TurnStarted{}, &TurnClaimed{}, &TokenChanged{}, &StopRequested{}, &TurnEnded{}, &ToolsOffered{}, &Compacted{},
+	&TurnStarted{}, &TurnClaimed{}, &TokenChanged{}, &ServersLent{}, &StopRequested{}, &TurnEnded{}, &ToolsOffered{}, &Compacted{},
 	&StepStarted{}, &TextStreamed{}, &StepSuperseded{}, &StepFinished{},
 	&CallReceived{}, &CallClaimed{}, &CallApproved{}, &CallSent{}, &CallProgressed{}, &CallRequeued{},
 	&CallReturned{}, &InputRequested{}, &InputGiven{}, &CallAnswered{}, &CallEnded{}, &CallDelivered{},

@@ -19,7 +19,7 @@ type effect int
 const (
 	decideAgain effect = iota
 	rest               // the turn is over
-	yield              // another runner has claimed the turn
+	yield              // the turn is another runner's
 	runCalls
 	askModel
 )
@@ -30,7 +30,7 @@ func (s *state) decide(runner string, now time.Time) ([]ledger.Event, effect) {
 	switch {
 	case !s.Active:
 		return nil, rest
-	case s.Runner == "":
+	case s.Runner == "" && !s.lentElsewhere(runner):
 		return s.claim(runner), decideAgain
 	case s.Runner != runner:
 		return nil, yield
@@ -52,7 +52,7 @@ func (s *state) decide(runner string, now time.Time) ([]ledger.Event, effect) {
 // claim makes the turn this runner's. A request that an earlier one left open is
 // lost, and safe to repeat, since no tool runs before a message is complete.
 func (s *state) claim(runner string) []ledger.Event {
-	if !s.Active || s.Runner == runner {
+	if !s.Active || s.Runner == runner || s.lentElsewhere(runner) {
 		return nil
 	}
 	events := []ledger.Event{{Body: &ledger.TurnClaimed{Runner: runner}}}

@@ -45,10 +45,14 @@ func (e *Engine) swapLoans(id string, loans Loans) (before Loans) {
 func (e *Engine) updateLending(ctx context.Context, id string, loans Loans, decide func(*state) ([]ledger.Event, error)) error {
 	var taken bool
 	var stale Loans
+	lent := e.lent(loans)
 	err := e.update(ctx, id, func(s *state) ([]ledger.Event, error) {
 		events, err := decide(s)
 		if err == nil && !taken && (!s.Active || e.loansOf(id) == nil) {
 			stale, taken = e.swapLoans(id, loans), true
+		}
+		if err == nil && taken {
+			events = slices.Concat(events, lent)
 		}
 		return events, err
 	})
@@ -56,6 +60,46 @@ func (e *Engine) updateLending(ctx context.Context, id string, loans Loans, deci
 		e.swapLoans(id, nil).Close()
 	}
 	return err
+}
+
+// lent returns the event, if one is needed, that keeps a turn on the node with its loans.
+func (e *Engine) lent(loans Loans) []ledger.Event {
+	if len(loans) == 0 || e.dispatcher.Node == "" {
+		return nil
+	}
+	return []ledger.Event{{Body: &ledger.ServersLent{Node: e.id}}}
+}
+
+func (s *state) lentElsewhere(runner string) bool {
+	return s.turn.lender != "" && s.turn.lender != runner
+}
+
+// LentElsewhere is the error of an Advance that has to be made on another node.
+type LentElsewhere struct{ Node string }
+
+func (e LentElsewhere) Error() string { return "the turn's servers are lent to " + e.Node }
+
+func (r runner) whyYield() (err error) {
+	err = errTakenOver
+	r.cursor.Peek(func() {
+		if r.state.lentElsewhere(r.id) {
+			err = LentElsewhere{r.state.turn.lender}
+		}
+	})
+	return err
+}
+
+// WriteOff lets any node run a turn whose loans were on one that is gone. If it comes
+// to need them, it pauses until its caller rejoins it.
+func (e *Engine) WriteOff(ctx context.Context, id, node string) error {
+	return e.with(ctx, id, func(c *conversation) error {
+		return c.cursor.Update(ctx, func() ([]ledger.Event, error) {
+			if !c.state.Active || c.state.turn.lender != node {
+				return nil, nil
+			}
+			return []ledger.Event{{Body: &ledger.ServersLent{}}}, nil
+		})
+	})
 }
 
 func (e *Engine) loansOf(id string) Loans {

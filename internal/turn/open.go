@@ -43,6 +43,7 @@ func (e *Engine) Open(ctx context.Context, id string, created ledger.Conversatio
 	offer.Body.(*ledger.ToolsOffered).System = created.System
 	created.Owner = access.From(ctx).Owner()
 	events := signed(ctx, append([]ledger.Event{{Body: &created}, offer}, o.events()...), "")
+	events = append(events, e.lent(o.Loans)...)
 	e.swapLoans(id, o.Loans)
 	if err := e.store.Append(ctx, id, 0, events...); err != nil {
 		e.swapLoans(id, nil).Close()

@@ -60,7 +60,7 @@ func (r runner) next(ctx context.Context) (effect effect, err error) {
 	case effect == rest:
 		r.returnLoans()
 	case effect == yield:
-		return effect, errTakenOver
+		return effect, r.whyYield()
 	case effect == runCalls:
 		err = r.runCalls(work)
 	case effect == askModel:

@@ -47,6 +47,8 @@ type turnState struct {
 	// again is set by a message that came after the stop, and so starts a new turn.
 	again   bool
 	outcome ledger.Outcome
+	// lender is as in ledger.ServersLent.
+	lender string
 
 	rounds, tokens int
 	// startedAt moves forward by the time spent waiting for a person.
@@ -117,6 +119,8 @@ func (s *state) applyTurn(e ledger.Event) {
 		s.takeBrief(e)
 		s.turn = turnState{startedAt: e.At}
 		s.step.failures, s.step.wasted = 0, 0
+	case *ledger.ServersLent:
+		s.turn.lender = b.Node
 	case *ledger.StopRequested:
 		s.turn.stopping, s.turn.again = true, false
 	case *ledger.TurnEnded:

@@ -213,15 +213,18 @@ func (s *Server) LogOut(ctx context.Context) error {
 	if err == nil {
 		err = account.LogOut(ctx)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		s.pool.loggedOut(account)
 	}
-	for _, instance := range s.pool.all() {
+	return err
+}
+
+func (p *Pool) loggedOut(account *oauth.Account) {
+	for _, instance := range p.all() {
 		if instance.account.Load() == account {
 			instance.Restart()
 		}
 	}
-	return nil
 }
 
 // LoginCallback is the handler to serve at oauth.CallbackPath.

@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"encoding/binary"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -25,7 +24,6 @@ type locks struct {
 	// local comes first, since a connection is granted a lock that it already has.
 	local ledger.Locks
 	db    *sql.DB
-	held  atomic.Int64
 }
 
 func (l *locks) open(config *pgx.ConnConfig) {
@@ -48,11 +46,9 @@ func (s *Store) Lock(ctx context.Context, kind, key string) (unlock func(), err 
 		unlockLocal()
 		return nil, fmt.Errorf("lock a %s value: %w", kind, err)
 	}
-	s.locks.held.Add(1)
 	return func() {
 		// If this fails, the connection is gone and the lock with it.
 		_, _ = s.locks.db.ExecContext(s.life, `SELECT pg_advisory_unlock($1)`, id)
-		s.locks.held.Add(-1)
 		unlockLocal()
 	}, nil
 }
@@ -80,9 +76,7 @@ func (s *Store) keepLocks() {
 	for ticker := time.Tick(lockSilence / 5); ; {
 		select {
 		case <-ticker:
-			if s.locks.held.Load() > 0 {
-				_ = s.locks.db.PingContext(s.life)
-			}
+			_ = s.locks.db.PingContext(s.life)
 		case <-s.life.Done():
 			return
 		}

@@ -2,6 +2,7 @@ package temporal
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -9,12 +10,13 @@ import (
 
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
+	"waybill/internal/turn"
 )
 
 // advance runs a turn on this node. The turn does not end with the activity: while
 // Temporal is away it may as well go on, since the ledger stops it if another node
-// takes over.
-func (s *Scheduler) advance(ctx context.Context, id string) error {
+// takes over. If only another node can run it, advance names that one.
+func (s *Scheduler) advance(ctx context.Context, id string) (elsewhere string, _ error) {
 	done := make(chan struct{})
 	for {
 		earlier, busy := s.running.LoadOrStore(id, done)
@@ -22,7 +24,7 @@ func (s *Scheduler) advance(ctx context.Context, id string) error {
 			break
 		}
 		if err := beatUntil(ctx, earlier.(chan struct{})); err != nil {
-			return err
+			return "", err
 		}
 	}
 	var failure error
@@ -32,8 +34,22 @@ func (s *Scheduler) advance(ctx context.Context, id string) error {
 		failure = s.Engine.Advance(s.life, id)
 	}()
 	if err := beatUntil(ctx, done); err != nil || failure == nil || fault.Is(failure, ledger.CodeNotFound) {
-		return err
+		return "", err
 	}
+	if lent, ok := errors.AsType[turn.LentElsewhere](failure); ok {
+		return lent.Node, nil
+	}
+	return "", heldUp(failure)
+}
+
+func (s *Scheduler) writeOff(ctx context.Context, id, node string) error {
+	if err := s.Engine.WriteOff(ctx, id, node); err != nil && !fault.Is(err, ledger.CodeNotFound) {
+		return heldUp(err)
+	}
+	return nil
+}
+
+func heldUp(failure error) error {
 	// Only the code goes into the history: a message may quote a payload.
 	return temporal.NewApplicationErrorWithOptions(fault.From(failure).Code, "held-up", temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
 }
@@ -49,6 +65,9 @@ func (s *Scheduler) adopt(ctx context.Context, node string) (err error) {
 	go func() { _ = beatUntil(ctx, done) }()
 	defer close(done)
 	s.Logger.Info("taking over the calls of a node that is gone", "node", node)
+	if err := s.Gone(ctx, node); err != nil {
+		return err
+	}
 	return s.Dispatcher.Adopt(ctx, node)
 }
 

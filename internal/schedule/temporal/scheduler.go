@@ -43,7 +43,9 @@ type Options struct {
 	Dispatcher *dispatch.Dispatcher
 	// Unclaimed lists the conversations whose turn no node has taken up.
 	Unclaimed func(context.Context) ([]string, error)
-	Logger    *slog.Logger
+	// Gone is told of a node that is gone, before its calls are adopted.
+	Gone   func(ctx context.Context, node string) error
+	Logger *slog.Logger
 }
 
 // A Scheduler is one node's part in a cluster.
@@ -99,10 +101,12 @@ func (s *Scheduler) register() {
 	s.turns.RegisterWorkflowWithOptions(node, workflow.RegisterOptions{Name: nodeWorkflow})
 	s.turns.RegisterActivityWithOptions(s.advance, activity.RegisterOptions{Name: advanceActivity})
 	s.turns.RegisterActivityWithOptions(s.adopt, activity.RegisterOptions{Name: adoptActivity})
+	s.turns.RegisterActivityWithOptions(s.writeOff, activity.RegisterOptions{Name: writeOffActivity})
 	s.drain = sync.OnceFunc(func() { s.work.Go(s.turns.Stop) })
 
 	options.DisableWorkflowWorker = true
 	s.self = worker.New(s.client, nodeQueue(s.Dispatcher.Node), options)
+	s.self.RegisterActivityWithOptions(s.advance, activity.RegisterOptions{Name: advanceActivity})
 	s.self.RegisterActivityWithOptions(s.alive, activity.RegisterOptions{Name: aliveActivity})
 }
 
@@ -147,8 +151,21 @@ func (s *Scheduler) sweep() {
 	}
 }
 
+// Suspect makes sure that Gone is called for a node if it is gone, even for one that
+// this Temporal never knew, as after a restore.
+func (s *Scheduler) Suspect(ctx context.Context, node string) {
+	ctx, cancel := context.WithTimeout(ctx, silence)
+	defer cancel()
+	s.report(s.watchNode(ctx, node))
+}
+
+func (s *Scheduler) watchNode(ctx context.Context, node string) error {
+	_, err := s.client.ExecuteWorkflow(ctx, s.workflowOptions(node), nodeWorkflow, node)
+	return err
+}
+
 func (s *Scheduler) sweepOnce() error {
-	if _, err := s.client.ExecuteWorkflow(s.life, s.workflowOptions(s.Dispatcher.Node), nodeWorkflow, s.Dispatcher.Node); err != nil {
+	if err := s.watchNode(s.life, s.Dispatcher.Node); err != nil {
 		return err
 	}
 	unclaimed, err := s.Unclaimed(s.life)

@@ -15,6 +15,7 @@ const (
 	conversationWorkflow = "Conversation"
 	nodeWorkflow         = "Node"
 	advanceActivity      = "Advance"
+	writeOffActivity     = "WriteOff"
 	aliveActivity        = "Alive"
 	adoptActivity        = "Adopt"
 	wakeSignal           = "wake"
@@ -47,9 +48,29 @@ func conversation(ctx workflow.Context, id string) error {
 		if workflow.GetInfo(ctx).GetContinueAsNewSuggested() {
 			return workflow.NewContinueAsNewError(ctx, conversationWorkflow, id)
 		}
-		if err := workflow.ExecuteActivity(ctx, advanceActivity, id).Get(ctx, nil); err != nil || wakes.Len() == 0 {
+		if err := advance(ctx, id); err != nil || wakes.Len() == 0 {
 			return err
 		}
+	}
+}
+
+// advance runs a turn on any node or, if its caller has lent servers to one, on that
+// one for as long as it can.
+func advance(ctx workflow.Context, id string) error {
+	for node := ""; ; {
+		on, next := ctx, ""
+		if node != "" {
+			on = onceOn(ctx, node)
+		}
+		switch err := workflow.ExecuteActivity(on, advanceActivity, id).Get(ctx, &next); {
+		case err != nil && node != "":
+			if err := workflow.ExecuteActivity(ctx, writeOffActivity, id, node).Get(ctx, nil); err != nil {
+				return err
+			}
+		case err != nil || next == "":
+			return err
+		}
+		node = next
 	}
 }
 
@@ -57,16 +78,19 @@ func conversation(ctx workflow.Context, id string) error {
 // was running outside conversations. Missed heartbeats alone may be Temporal's own
 // outage, so a node has gone only when it also fails to take a new task.
 func node(ctx workflow.Context, id string) error {
-	onNode := workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		TaskQueue: nodeQueue(id), ScheduleToStartTimeout: silence, StartToCloseTimeout: forever, HeartbeatTimeout: silence,
-		RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1},
-	})
-	err := workflow.ExecuteActivity(onNode, aliveActivity).Get(ctx, nil)
+	err := workflow.ExecuteActivity(onceOn(ctx, id), aliveActivity).Get(ctx, nil)
 	timeout, timedOut := errors.AsType[*temporal.TimeoutError](err)
 	if err != nil && (!timedOut || timeout.TimeoutType() != enums.TIMEOUT_TYPE_SCHEDULE_TO_START) {
 		return workflow.NewContinueAsNewError(ctx, nodeWorkflow, id)
 	}
 	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, untilItWorks), adoptActivity, id).Get(ctx, nil)
+}
+
+func onceOn(ctx workflow.Context, node string) workflow.Context {
+	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+		TaskQueue: nodeQueue(node), ScheduleToStartTimeout: silence, StartToCloseTimeout: forever, HeartbeatTimeout: silence,
+		RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1},
+	})
 }
 
 func nodeQueue(id string) string { return "waybill-" + id }

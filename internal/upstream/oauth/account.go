@@ -65,6 +65,8 @@ type Account struct {
 	grant atomic.Pointer[grant]
 	// untried is how the token was got, until the server first accepts it.
 	untried atomic.Int32
+	// noticed is the serial of the last grant that is no news to this process.
+	noticed atomic.Int64
 
 	// mu is held across a refresh, so that a rotating token is spent once.
 	mu        sync.Mutex
@@ -108,8 +110,13 @@ func (a *Account) current(ctx context.Context) *grant {
 
 // reload returns the newest grant, which another process may have stored.
 func (a *Account) reload(ctx context.Context) *grant {
-	stored := new(grant)
 	text, _ := a.values.Value(context.WithoutCancel(ctx), kindLogin, a.server) // a refusal prompts another look
+	return a.take(text)
+}
+
+// take puts a stored grant in use if it is the newer, and returns the one in use.
+func (a *Account) take(text []byte) *grant {
+	stored := new(grant)
 	if json.Unmarshal(text, stored) != nil || stored.For != a.key {
 		stored = &grant{For: a.key}
 	}
@@ -119,6 +126,9 @@ func (a *Account) reload(ctx context.Context) *grant {
 			return held
 		}
 		if a.grant.CompareAndSwap(held, stored) {
+			if held == nil {
+				a.noticed.Store(stored.Serial)
+			}
 			return stored
 		}
 	}
@@ -133,6 +143,7 @@ func (a *Account) store(ctx context.Context, g grant) error {
 		err = a.values.SetValue(context.WithoutCancel(ctx), kindLogin, a.server, text)
 	}
 	a.grant.Store(&g)
+	a.noticed.Store(g.Serial)
 	return err
 }
 
@@ -174,5 +185,5 @@ func (a *Account) Redact(text string) string {
 func (a *Account) LogOut(ctx context.Context) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.store(ctx, grant{})
+	return a.replace(ctx, grant{})
 }

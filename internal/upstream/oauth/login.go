@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"errors"
@@ -124,8 +125,9 @@ func (a *Account) begin(life context.Context, redirect string) (_ *Login, err er
 }
 
 func (a *Account) authorize(ctx context.Context, handler *auth.AuthorizationCodeHandler, l *Login) error {
+	stepUp := a.keptStepUp(ctx)
 	a.mu.Lock()
-	challenge := a.challenge
+	challenge := cmp.Or(stepUp, a.challenge)
 	a.mu.Unlock()
 	if challenge.StatusCode == http.StatusForbidden {
 		l.scopes = a.current(ctx).Scopes
@@ -218,7 +220,7 @@ func (a *Account) granted(ctx context.Context, c *oauth2.Config, token *oauth2.T
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.untried.Store(fromLogin)
-	return oauth2.StaticTokenSource(token), a.store(ctx, g.with(token))
+	return oauth2.StaticTokenSource(token), a.replace(ctx, g.with(token))
 }
 
 // loginFailed names the step that failed, which the SDK gives only in words.

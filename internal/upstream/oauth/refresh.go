@@ -41,6 +41,14 @@ func (g *grant) due() bool {
 
 // refresh trades g's refresh token for a new grant. The lock is held.
 func (a *Account) refresh(ctx context.Context, g *grant) *fault.Fault {
+	unlock, err := a.values.Lock(ctx, kindLogin, a.server)
+	if err != nil {
+		return a.notRenewed(err.Error())
+	}
+	defer unlock()
+	if a.reload(ctx).Serial != g.Serial {
+		return nil // another process went first
+	}
 	// Hanging up halfway would lose the token that replaces the spent one.
 	ctx = context.WithoutCancel(ctx)
 	client := *a.client
@@ -56,7 +64,7 @@ func (a *Account) refresh(ctx context.Context, g *grant) *fault.Fault {
 		return nil
 	}
 	if a.reload(ctx).Serial != g.Serial {
-		return nil // another process spent it first
+		return nil // the lock was lost, and another process spent it
 	}
 	evidence := a.Redact(err.Error())
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && revoked(refusal) {
@@ -66,10 +74,13 @@ func (a *Account) refresh(ctx context.Context, g *grant) *fault.Fault {
 		a.grant.CompareAndSwap(g, &spent)
 		return a.loginRequired().WithEvidence("%s", evidence)
 	}
-	a.failedAt = time.Now()
-	a.failure = fault.New(fault.Network, FaultRefreshFailed, "the login to server %q has expired, and cannot be renewed just now", a.server).
-		WithEvidence("%s", evidence).WithRemedy("try again later; the login is kept")
+	a.failedAt, a.failure = time.Now(), a.notRenewed(evidence)
 	return a.failure
+}
+
+func (a *Account) notRenewed(evidence string) *fault.Fault {
+	return fault.New(fault.Network, FaultRefreshFailed, "the login to server %q has expired, and cannot be renewed just now", a.server).
+		WithEvidence("%s", evidence).WithRemedy("try again later; the login is kept")
 }
 
 func revoked(refusal *oauth2.RetrieveError) bool {
@@ -98,7 +109,7 @@ func (a *Account) Refused(ctx context.Context, began time.Time, serial int64, re
 	case g.Serial != serial && g.AccessToken != "":
 		return nil
 	case stepUp:
-		return a.stepUp(g, strings.Fields(param(challenges, "scope")), refusal.Fault)
+		return a.stepUp(ctx, g, strings.Fields(param(challenges, "scope")), refusal.Fault)
 	case g.AccessToken != "" && untried == fromLogin:
 		return refusal.Fault.WithRemedy("the server refuses the token from its own login: ask its owner, or try waybill login %s again", a.server)
 	case g.RefreshToken != "" && untried == accepted:
@@ -116,11 +127,12 @@ func (a *Account) Refused(ctx context.Context, began time.Time, serial int64, re
 	return refusal.Fault.WithRemedy(`the server announces no OAuth: give its token in the entry's "headers"`)
 }
 
-func (a *Account) stepUp(g *grant, wanted []string, refusal *fault.Fault) *fault.Fault {
+func (a *Account) stepUp(ctx context.Context, g *grant, wanted []string, refusal *fault.Fault) *fault.Fault {
 	wanted = slices.DeleteFunc(wanted, func(scope string) bool { return slices.Contains(g.Scopes, scope) })
 	if len(wanted) == 0 {
 		return refusal.WithRemedy("the login already asked for all that the server wants: ask its owner for the permission")
 	}
+	a.keepStepUp(ctx)
 	return a.loginRequired().WithEvidence("it wants more permissions: %s", strings.Join(wanted, " "))
 }
 

@@ -1,0 +1,144 @@
+package home
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"waybill/internal/ledger"
+)
+
+// nodeKind holds a Node for each term that has not ended, by the term's id.
+const nodeKind = "node"
+
+// A Node says how to reach one.
+type Node struct {
+	ID  string `json:"id"`
+	URL string `json:"url"`
+	// Certificate is the one that it serves, if URL is https.
+	Certificate []byte `json:"certificate,omitempty"`
+	// Leaving says that it only finishes the requests that it has.
+	Leaving bool `json:"leaving,omitzero"`
+}
+
+// A Term is a time in which a node loses no key. A node that was reported gone and
+// is not begins another, and must then forget what it knew in the last.
+type Term struct {
+	id     string
+	values ledger.Values
+	life   context.Context
+	end    context.CancelFunc
+}
+
+// Confirm returns nil if no other node has taken a key of this term. So whatever was
+// committed before it will be seen by one that does.
+func (t *Term) Confirm(ctx context.Context) error {
+	node, err := serving(ctx, t.values, t.id)
+	if err == nil && node == nil {
+		return errMoved
+	}
+	return err
+}
+
+// serving returns the node whose term this is, or nil if its keys are free.
+func serving(ctx context.Context, values ledger.Values, term string) (*Node, error) {
+	value, err := values.Value(ctx, nodeKind, term)
+	if err != nil || value == nil {
+		return nil, err
+	}
+	var node Node
+	if err := json.Unmarshal(value, &node); err != nil || node.Leaving {
+		return nil, err
+	}
+	return &node, nil
+}
+
+// Gone ends the terms of a node, which frees its keys.
+func Gone(ctx context.Context, values ledger.Values, id string) error {
+	terms, err := values.Values(ctx, nodeKind)
+	for term, value := range terms {
+		var node Node
+		if json.Unmarshal(value, &node) == nil && node.ID == id {
+			err = errors.Join(err, values.SetValue(ctx, nodeKind, term, nil))
+		}
+	}
+	return err
+}
+
+func (h *Router) enter(ctx context.Context, term string) error {
+	self := h.Self
+	self.Leaving = h.leaving.Load()
+	value, err := json.Marshal(self)
+	if err != nil {
+		return err
+	}
+	return h.Values.SetValue(ctx, nodeKind, term, value)
+}
+
+// currentTerm returns a term that the ledger has just confirmed, or a new one.
+func (h *Router) currentTerm(ctx context.Context) (*Term, error) {
+	term := h.term.Load()
+	err := term.Confirm(ctx)
+	if errors.Is(err, errMoved) {
+		err = h.renew(ctx, term)
+	}
+	return h.term.Load(), err
+}
+
+// renew replaces a term that is over, unless that has been done.
+func (h *Router) renew(ctx context.Context, over *Term) error {
+	h.entering.Lock()
+	defer h.entering.Unlock()
+	switch {
+	case h.leaving.Load():
+		return errMoved
+	case h.term.Load() != over:
+		return nil
+	case over != nil:
+		h.Logger.Warn("this node was taken for gone, and its clients have moved")
+		over.end()
+	}
+	term := &Term{id: rand.Text(), values: h.Values}
+	if err := h.enter(ctx, term.id); err != nil {
+		return err
+	}
+	term.life, term.end = context.WithCancel(context.Background())
+	h.term.Store(term)
+	return nil
+}
+
+// Leave frees this node's keys at once. The requests that it has go on.
+func (h *Router) Leave(ctx context.Context) error {
+	h.entering.Lock()
+	defer h.entering.Unlock()
+	h.leaving.Store(true)
+	return h.enter(ctx, h.term.Load().id)
+}
+
+// watch ends what belongs to a term that is over, be it this node's or another's.
+func (h *Router) watch() {
+	for ticker := time.Tick(lookEvery); ; {
+		select {
+		case <-ticker:
+		case <-h.closing.Done():
+			return
+		}
+		// Only a term that was known before the reading can be missing from it.
+		term, peers := h.term.Load(), h.knownPeers()
+		terms, err := h.Values.Values(h.closing, nodeKind)
+		if err != nil {
+			continue
+		}
+		for id := range peers {
+			if terms[id] == nil {
+				h.dropPeer(id)
+			}
+		}
+		if terms[term.id] == nil {
+			_ = h.renew(h.closing, term) // The next look tries again.
+		}
+	}
+}
