@@ -110,10 +110,11 @@ func (n *narrator) write(text string) {
 	}
 }
 
-// superseded says nothing of a step that will not be retried: the turn's end does.
+// superseded says why the step has to wait, or to be made again.
 func (n *narrator) superseded(step *ledger.StepSuperseded, at time.Time) {
 	n.streamed.Reset()
-	if step.RetryAt.IsZero() || step.Fault == nil {
+	if step.RetryAt.IsZero() {
+		n.remark(show.Yellow.Of("↻ %s", step.Fault.Error()))
 		return
 	}
 	when := "now"

@@ -49,7 +49,9 @@ func (p *prompt) offer(s *state, catalog *upstream.Catalog) (events []ledger.Eve
 			continue
 		}
 		missing := *listing.Fault
-		missing.Message = fmt.Sprintf("server %q is unavailable: %s", listing.Server, missing.Message)
+		if missing.Code != upstream.FaultStarting {
+			missing.Message = fmt.Sprintf("server %q is unavailable: %s", listing.Server, missing.Message)
+		}
 		if !slices.Contains(s.turn.noticed, missing.Message) {
 			events = append(events, ledger.Event{Body: &ledger.NoticeAdded{Fault: &missing}})
 		}

@@ -45,7 +45,7 @@ func (r runner) step(ctx context.Context) error {
 	if briefed {
 		servers = []string{} // Its caller has said which tools there are.
 	}
-	catalog, err := r.pool.CatalogFor(ctx, token, servers)
+	catalog, err := r.catalog(ctx, token, servers)
 	if err != nil {
 		return err
 	}

@@ -7,11 +7,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/agnivade/levenshtein"
 
 	"waybill/internal/fault"
 )
+
+// startWait is how long catalogs wait, in all, for a server that has never been
+// listed. It leaves time for a first download. The server goes on starting after it.
+const startWait = 50 * time.Second
 
 // A Catalog is what several servers offer. It never changes.
 type Catalog struct {
@@ -22,7 +27,7 @@ type Catalog struct {
 
 // Catalog returns the listings of the named servers, or of all that are not disabled
 // if names is nil. It waits for those that are being listed for the first time. If
-// the deadline of ctx passes first, they are returned with a fault that says so.
+// startWait or the deadline of ctx passes first, they come with a fault that says so.
 func (p *Pool) Catalog(ctx context.Context, names []string) (*Catalog, error) {
 	r := p.current()
 	if names == nil {
@@ -53,9 +58,16 @@ func (r *roster) enabled() (names []string) {
 }
 
 func (s *Server) listingSoFar(ctx context.Context) *Listing {
+	if s.listing.Load() == nil {
+		s.awaitedUntil.CompareAndSwap(nil, new(time.Now().Add(startWait)))
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, *s.awaitedUntil.Load())
+		defer cancel()
+	}
 	l, err := s.Listing(ctx)
 	if err != nil {
-		return s.missing(fault.New(fault.Server, FaultStarting, "server %q is still starting", s.name).WithEvidence("%s", s.Status().Stderr))
+		return s.missing(fault.New(fault.Server, FaultStarting, "server %q is still starting", s.name).
+			WithEvidence("%s", s.Status().Stderr).WithRemedy("its tools are added once it is ready; if it hangs, run waybill doctor"))
 	}
 	return l
 }

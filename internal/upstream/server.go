@@ -78,6 +78,8 @@ type Server struct {
 	// reset is set once a process or session that had served calls is gone, until a
 	// reply has told of it.
 	reset atomic.Bool
+	// awaitedUntil is when catalogs stop waiting for the first listing.
+	awaitedUntil atomic.Pointer[time.Time]
 
 	mu          sync.Mutex
 	supervised  bool
@@ -173,6 +175,7 @@ func (s *Server) reconfigure(entry *config.Server, account func() *oauth.Account
 	defer s.mu.Unlock()
 	if old := s.config.Swap(entry); !old.SameConnection(entry) {
 		s.known, s.fault = nil, nil
+		s.awaitedUntil.Store(nil)
 		s.listing.Store(nil)
 		s.account.Store(account())
 		s.replace(errReconfigured)
