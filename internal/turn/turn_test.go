@@ -251,3 +251,14 @@ func TestEveryStopReasonEndsTheTurnTruthfully(t *testing.T) {
 		})
 	}
 }
+
+func TestAToolAddedWhileTheDaemonWasDownIsOffered(t *testing.T) {
+	w := newWorld(t, func(r *scripted.Request) scripted.Reply { return scripted.Say(string(r.Body)) })
+	w.tool("stock", "", answers("12"))
+	w.holds(w.answer(w.start().ask(plain, "Hi")), "shop__stock")
+	w.stop()
+	w.stop = nil
+	w.tool("order", "", answers("done"))
+	id := w.start().ask(plain, "Hi")
+	w.holds(w.answer(id), "shop__order")
+}

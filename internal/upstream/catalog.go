@@ -14,9 +14,13 @@ import (
 	"waybill/internal/fault"
 )
 
-// startWait is how long catalogs wait, in all, for a server that has never been
-// listed. It leaves time for a first download. The server goes on starting after it.
-const startWait = 50 * time.Second
+// These are how long catalogs wait, in all, for a server that goes on starting.
+const (
+	// startWait is for one that has never been listed, and leaves time for a download.
+	startWait = 50 * time.Second
+	// confirmWait is for one whose tools are known from an earlier run.
+	confirmWait = 4 * time.Second
+)
 
 // A Catalog is what several servers offer. It never changes.
 type Catalog struct {
@@ -55,6 +59,33 @@ func (r *roster) enabled() (names []string) {
 		}
 	}
 	return names
+}
+
+// confirmedCatalog starts the servers first. What is known from an earlier run may be
+// out of date, and would stay so until one of the old tools was called.
+func (p *Pool) confirmedCatalog(ctx context.Context, names []string) (*Catalog, error) {
+	var starting sync.WaitGroup
+	for _, name := range names {
+		if s := p.current().byName[name]; s != nil && s.conn.Load() == nil {
+			starting.Go(func() { s.confirm(ctx) })
+		}
+	}
+	starting.Wait()
+	return p.Catalog(ctx, names)
+}
+
+// confirm starts the server, and waits a moment for the first attempt to end.
+func (s *Server) confirm(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.supervised {
+		s.demand()
+	}
+	ctx, cancel := context.WithDeadline(ctx, s.supervisedAt.Add(confirmWait))
+	defer cancel()
+	for s.attempts == 0 && s.unusable() == nil && ctx.Err() == nil {
+		_ = s.await(ctx) // Its only error is that of ctx.
+	}
 }
 
 func (s *Server) listingSoFar(ctx context.Context) *Listing {

@@ -20,7 +20,7 @@ func (p *Pool) Of(owner string) *Pool {
 	defer p.mu.Unlock()
 	theirs, ok := p.owners.Load(owner)
 	if !ok {
-		theirs = newPool(p.ctx, p.source, access.Values(p.values, owner), p.log.With("owner", owner), p.starting)
+		theirs = poolWith(p.ctx, p.source, access.Values(p.values, owner), p.log.With("owner", owner), p.starting)
 		p.owners.Store(owner, theirs)
 	}
 	return theirs.(*Pool)
@@ -53,13 +53,14 @@ func (p *Pool) ServerFor(token *access.Token, name string) (*Server, error) {
 	return s, err
 }
 
-// CatalogFor is Catalog in the pool of a token's owner, of what the token may use.
+// CatalogFor is Catalog for a model: in the pool of a token's owner, of what the token
+// may use, and from servers that have been started.
 func (p *Pool) CatalogFor(ctx context.Context, token *access.Token, names []string) (*Catalog, error) {
-	if token == nil {
-		return p.Catalog(ctx, names)
-	}
 	if names == nil {
 		names = p.current().enabled()
+	}
+	if token == nil {
+		return p.confirmedCatalog(ctx, names)
 	}
 	allowed := []string{}
 	for _, name := range names {
@@ -67,7 +68,7 @@ func (p *Pool) CatalogFor(ctx context.Context, token *access.Token, names []stri
 			allowed = append(allowed, name)
 		}
 	}
-	catalog, err := p.Of(token.Owner()).Catalog(ctx, allowed)
+	catalog, err := p.Of(token.Owner()).confirmedCatalog(ctx, allowed)
 	if err != nil {
 		return nil, err
 	}

@@ -60,10 +60,10 @@ type roster struct {
 // NewPool returns a pool in which nothing runs until it is needed. It keeps catalogs
 // and tokens in values.
 func NewPool(source *config.Source, values ledger.Values, log *slog.Logger) *Pool {
-	return newPool(context.Background(), source, values, log, make(chan struct{}, maxStarting))
+	return poolWith(context.Background(), source, values, log, make(chan struct{}, maxStarting))
 }
 
-func newPool(ctx context.Context, source *config.Source, values ledger.Values, log *slog.Logger, starting chan struct{}) *Pool {
+func poolWith(ctx context.Context, source *config.Source, values ledger.Values, log *slog.Logger, starting chan struct{}) *Pool {
 	p := &Pool{source: source, values: values, log: log, starting: starting, others: map[*Server]bool{}}
 	p.ctx, p.stop = context.WithCancel(ctx)
 	p.roster.Store(&roster{})

@@ -81,19 +81,20 @@ type Server struct {
 	// awaitedUntil is when catalogs stop waiting for the first listing.
 	awaitedUntil atomic.Pointer[time.Time]
 
-	mu          sync.Mutex
-	supervised  bool
-	state       State
-	fault       *fault.Fault
-	interrupt   context.CancelCauseFunc // ends the attempt or the connection under way
-	attempts    int
-	attemptedAt time.Time
-	connections int
-	process     *mcpwire.Process
-	known       *knowledge // nil until it has been looked for in the ledger
-	announced   uint64     // the sum of the tools that watchers last heard of
-	watchers    map[*watcher]bool
-	holds       map[string]hold // by tool
+	mu           sync.Mutex
+	supervised   bool
+	supervisedAt time.Time
+	state        State
+	fault        *fault.Fault
+	interrupt    context.CancelCauseFunc // ends the attempt or the connection under way
+	attempts     int
+	attemptedAt  time.Time
+	connections  int
+	process      *mcpwire.Process
+	known        *knowledge // nil until it has been looked for in the ledger
+	announced    uint64     // the sum of the tools that watchers last heard of
+	watchers     map[*watcher]bool
+	holds        map[string]hold // by tool
 
 	subscriptions subscriptions
 }
@@ -207,7 +208,7 @@ func (s *Server) demand() {
 	if s.supervised {
 		s.nudge()
 	} else if s.ctx.Err() == nil {
-		s.supervised = true
+		s.supervised, s.supervisedAt = true, time.Now()
 		s.workers.Go(s.supervise)
 	}
 }

@@ -1,13 +1,9 @@
 package upstream
 
 import (
-	"net/http"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"waybill/internal/mcpwire"
 )
 
 func TestAServerThatHangsAtStartIsWaitedForOnlyOnce(t *testing.T) {
