@@ -185,7 +185,7 @@ func (c *Client) question(m Message, via *exchange) {
 	if !known && ask == nil {
 		ask = refuseStranger
 	} else if len(causes) > 0 && causes[0].Ask != nil {
-		ask, causes[0].questions = causes[0].Ask, append(causes[0].questions, cancel)
+		ask = c.askCauses(causes)
 	}
 	for _, x := range causes {
 		x.pause()
@@ -201,6 +201,28 @@ func (c *Client) question(m Message, via *exchange) {
 			c.tell(response)
 		}
 	})
+}
+
+// askCauses returns a hook that puts a question to the first of its possible causes.
+// If that one ends meanwhile, the question may still be holding up the next.
+func (c *Client) askCauses(causes []*exchange) AskFunc {
+	return func(ctx context.Context, key, method string, params Object) (jsontext.Value, error) {
+		for _, x := range causes {
+			asking, withdraw := context.WithCancel(ctx)
+			defer withdraw()
+			c.mu.Lock()
+			open := c.open[x.id] == x && x.Ask != nil
+			x.questions = append(x.questions, withdraw)
+			c.mu.Unlock()
+			if !open || ctx.Err() != nil {
+				continue
+			}
+			if result, err := x.Ask(asking, key, method, params); err == nil || asking.Err() == nil {
+				return result, err
+			}
+		}
+		return nil, errors.New("the call ended before the question was answered")
+	}
 }
 
 // withdraw ends the question with this id, and reports whether it was still open.

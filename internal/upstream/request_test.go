@@ -188,3 +188,22 @@ func BenchmarkStdioCall(b *testing.B) {
 		}
 	})
 }
+
+func TestAQuestionOutlivesAParallelCallThatDidNotCauseIt(t *testing.T) {
+	eachWay(t, ways, func(t *testing.T, peer *testserver.Server, s *Server) {
+		asker, sibling := toolCall("ask", `{"hold":"ask"}`), toolCall("read", `{"hold":"end"}`)
+		asker.Owner, sibling.Owner = "ada", "ada"
+		asker.Ask = answerAs("Ada")
+		sibling.Ask = func(ctx context.Context, _, _ string, _ mcpwire.Object) (jsontext.Value, error) {
+			peer.Release("end")
+			<-ctx.Done()
+			return nil, ctx.Err()
+		}
+		asked := inBackground(t.Context(), s, asker)
+		peer.Await(testserver.Received, "ask", 1)
+		inBackground(t.Context(), s, sibling)
+		peer.Await(testserver.Received, "read", 1)
+		peer.Release("ask")
+		equal(t, "answer", textOf(receive(t, asked).reply), "Hello, Ada")
+	})
+}
