@@ -135,7 +135,9 @@ func (c *Client) requestLegacy(ctx context.Context, r *Request) (Reply, error) {
 	if r.NeedsTask {
 		return c.runLegacyTask(ctx, r)
 	}
-	return c.exchange(ctx, r)
+	reply, err := c.exchange(ctx, r)
+	reply.InputRequired = false // These revisions hand no call back: it has run.
+	return reply, err
 }
 
 // params returns r's params with the _meta that this connection calls for.

@@ -246,3 +246,14 @@ func TestErrorsOfToolsAndOfPingNeverCountAgainstTheServer(t *testing.T) {
 	equal(t, "state", s.Status().State, Ready)
 	equal(t, "restarts", s.Status().Restarts, 0)
 }
+
+var ahead = define("ahead", func(_ *puppet, m mcpwire.Message) bool {
+	return calls(m, "echo") && say(result(m, `{"content":[],"resultType":"input_required","requestState":"x"}`))
+})
+
+func TestALegacyResultIsNeverTakenForACallHandedBack(t *testing.T) {
+	t.Parallel()
+	r := toolCall("echo", "")
+	r.PassInput = true
+	equal(t, "handed back", send(t, only(t, scripted(t, ahead)), r).InputRequired, false)
+}
