@@ -1,11 +1,15 @@
 package dispatch
 
 import (
+	"context"
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
+	"waybill/internal/ledger/sqlite"
 	"waybill/internal/mcpwire"
 	"waybill/internal/upstream"
 )
@@ -76,5 +80,43 @@ func TestAnAccountSaysWhetherTheCallMayHaveRun(t *testing.T) {
 				t.Errorf("the account of a call that is %s lacks %q:\n%s", record.State, part, record.Account())
 			}
 		}
+	}
+}
+
+func TestAQuestionOfALostAttemptHoldsUpNoLaterOne(t *testing.T) {
+	sent := &ledger.CallSent{Repeatable: true}
+	r := recordOf(sent, &ledger.InputRequested{Key: "lost"}, &ledger.CallRequeued{MayHaveRun: true}, sent, &ledger.InputRequested{Key: "new"})
+	r.Apply("call_1", r.given("new", withdrawn)[0])
+	if r.State != ledger.Sent {
+		t.Errorf("with its only question answered, the call is %s", r.State)
+	}
+}
+
+func TestACallHandedBackWithNothingNewIsNotSentAgain(t *testing.T) {
+	c := &Call{d: new(Dispatcher), record: recordOf(&ledger.CallSent{})}
+	for _, e := range c.handedBack(mcpwire.Members([]byte(`{"resultType":"input_required"}`))) {
+		c.record.Apply("call_1", e)
+	}
+	if !c.record.State.Ended() {
+		t.Errorf("the call is %s", c.record.State)
+	}
+}
+
+func TestAQuestionThatComesTooLateReopensNoCall(t *testing.T) {
+	store, err := sqlite.Open(t.TempDir(), sqlite.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	id := ledger.NewCallID()
+	c := (&Dispatcher{store: store}).newLoneCall(id, id, 0)
+	c.request.Upstream.Ask = func(context.Context, string, string, mcpwire.Object) (jsontext.Value, error) { return withdrawn, nil }
+	for _, body := range []ledger.Body{&ledger.CallReceived{State: ledger.Queued}, &ledger.CallSent{}, &ledger.CallAnswered{}} {
+		if err := c.cursor.Append(t.Context(), ledger.Event{Call: id, Body: body}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := c.askCaller(t.Context(), "key", methodElicit, nil); err == nil || c.Record().State != ledger.Answered {
+		t.Errorf("the call is %s, and the question got %v", c.Record().State, err)
 	}
 }

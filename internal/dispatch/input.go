@@ -39,9 +39,19 @@ func (c *Call) asksPerson() bool {
 	return c.request.Upstream.Ask == nil && !c.request.Upstream.PassInput
 }
 
+// pose records a question, unless it has lost a race with the end of its call.
+func (c *Call) pose(ctx context.Context, question ledger.Event) error {
+	return c.cursor.Update(ctx, func() ([]ledger.Event, error) {
+		if !c.record.inFlight() {
+			return nil, errors.New("the call has ended")
+		}
+		return []ledger.Event{question}, nil
+	})
+}
+
 // askCaller relays a question to the caller, and records both it and the answer.
 func (c *Call) askCaller(ctx context.Context, key, method string, params mcpwire.Object) (jsontext.Value, error) {
-	if err := c.cursor.Append(ctx, c.question(key, method, params, true)); err != nil {
+	if err := c.pose(ctx, c.question(key, method, params, true)); err != nil {
 		return nil, err
 	}
 	answer, err := c.request.Upstream.Ask(ctx, key, method, params)
@@ -60,18 +70,15 @@ func (c *Call) askPerson(ctx context.Context, key, method string, params mcpwire
 	if method != methodElicit && method != methodSample {
 		return nil, mcpwire.Errorf(mcpwire.CodeMethodNotFound, "Waybill does not answer %s", method)
 	}
-	var i int
-	err = c.cursor.Update(ctx, func() ([]ledger.Event, error) {
-		if i = len(c.record.inputs); !c.record.inFlight() {
-			return nil, errors.New("the call has ended")
-		}
-		return []ledger.Event{c.question(key, method, params, false)}, nil
-	})
-	if err != nil {
+	if err := c.pose(ctx, c.question(key, method, params, false)); err != nil {
 		return nil, err
 	}
 	err = c.cursor.Await(ctx, func() bool {
-		answer = c.record.inputs[i].answer
+		for _, in := range c.record.inputs {
+			if in.Key == key {
+				answer = in.answer // The last one counts, if an earlier attempt used the key too.
+			}
+		}
 		return answer != nil
 	})
 	switch {
@@ -118,6 +125,8 @@ func (c *Call) handedBack(result mcpwire.Object) []ledger.Event {
 	switch {
 	case r.State.Ended() || !c.ours():
 		return nil
+	case result.Get("inputRequests") == nil && result.Get("requestState") == nil:
+		return giveUp("server %q handed the call back with neither a question nor a state, so to send it again would repeat it", r.Server)
 	case r.rounds >= maxRounds:
 		return giveUp("server %q handed the call back %d times", r.Server, maxRounds)
 	}

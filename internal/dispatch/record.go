@@ -54,7 +54,8 @@ func (r *Record) Apply(stream string, e ledger.Event) {
 	case *ledger.CallProgressed:
 		r.Progress = b
 	case *ledger.CallRequeued:
-		r.Questions = nil
+		// Open questions went with the attempt that asked them.
+		r.Questions, r.inputs = nil, slices.DeleteFunc(slices.Clone(r.inputs), func(in input) bool { return in.answer == nil })
 		if b.MayHaveRun {
 			r.repeats++
 		}
