@@ -1,0 +1,77 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"net/http"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"waybill/internal/ledger"
+	"waybill/internal/testserver"
+	"waybill/test/harness"
+)
+
+func TestALedgerMovesToAClusterThatSaysWhenItIsReady(t *testing.T) {
+	s := newShop(t, obey)
+	node, backup := s.nodes[0], filepath.Join(t.TempDir(), "move.backup")
+	run := func(code int, args ...string) string {
+		t.Helper()
+		local := *node
+		local.Env = append(slices.Clone(node.Env), "WAYBILL_URL=")
+		out := local.Run(args...)
+		if out.Code != code {
+			t.Fatalf("waybill %v exited with %d: %s", args, out.Code, out.Stderr)
+		}
+		return out.Stderr
+	}
+
+	alone := harness.Prepare(t, harness.Options{Env: node.Env[:slices.IndexFunc(node.Env, func(v string) bool { return strings.HasPrefix(v, "ANTHROPIC_BASE_URL") })+1]})
+	alone.Token = node.Token
+	alone.Configure(s.config)
+	alone.Start()
+	finished, waiting := alone.Ask(`echo {"n":9007199254740993}`), alone.Ask("count {}")
+	snapshot, call := finished.Await(ledger.StatusIdle), waiting.AwaitCall(ledger.AwaitingApproval)
+	events := finished.Events()
+	alone.Stop()
+
+	s.script("start", "postgres")
+	database := "--database=" + s.databaseURL("public")
+	run(0, "backup", "--data", alone.Data, backup)
+	run(0, "restore", "--resume", database, backup)
+	s.script("start", "temporal")
+	s.script("start", "node1")
+	if moved := node.Conversation(finished.ID); !reflect.DeepEqual(moved.Events(), events) || !reflect.DeepEqual(moved.Read(), snapshot) {
+		t.Errorf("the conversation was %+v\nand is %+v", snapshot, moved.Read())
+	}
+	node.Decide(call.ID, true)
+	node.Conversation(waiting.ID).View(0).Until(&ledger.TurnEnded{})
+	if runs := len(s.server.Log(testserver.Received, "count")); runs != 1 {
+		t.Errorf("the call that waited ran %d times", runs)
+	}
+	run(0, "verify", database)
+	if refusal := run(1, "restore", database, backup); !strings.Contains(refusal, "nodes-running") {
+		t.Errorf("a restore under a node gave %s", refusal)
+	}
+	back := t.TempDir()
+	run(0, "backup", database, backup+"2")
+	run(0, "restore", "--data", back, backup+"2")
+	run(0, "verify", "--data", back)
+
+	answers := func(path string, status int) {
+		harness.Eventually(t, path+" to answer "+http.StatusText(status), func() bool {
+			return node.Do(node.NewRequest(http.MethodGet, path, nil)).Status == status
+		})
+	}
+	for _, name := range []string{"postgres", "temporal"} {
+		answers("/readyz", http.StatusOK)
+		s.script("stop", name)
+		answers("/readyz", http.StatusServiceUnavailable)
+		answers("/healthz", http.StatusOK)
+		s.script("start", name)
+	}
+	answers("/readyz", http.StatusOK)
+}
