@@ -51,7 +51,8 @@ type Options struct {
 // A Router is one node's view of who is home to what.
 type Router struct {
 	Options
-	term atomic.Pointer[Term]
+	patience time.Duration
+	term     atomic.Pointer[Term]
 	// homes caches the values of homeKind. A stale one costs a detour.
 	homes sync.Map
 
@@ -71,7 +72,7 @@ type Router struct {
 
 // Join makes this node known to the others. The router must be closed.
 func Join(ctx context.Context, options Options) (*Router, error) {
-	h := &Router{Options: options, peers: map[string]*peer{}}
+	h := &Router{Options: options, patience: patience, peers: map[string]*peer{}}
 	if err := h.renew(ctx, nil); err != nil {
 		return nil, err
 	}
@@ -103,7 +104,7 @@ func refuse(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 func (h *Router) route(w http.ResponseWriter, r *http.Request, key string) (*Term, error) {
-	ctx, deadline := r.Context(), time.Now().Add(patience)
+	ctx, deadline := r.Context(), time.Now().Add(h.patience)
 	for try := 0; ; try++ {
 		term, other, err := h.find(ctx, key)
 		switch {
@@ -115,14 +116,14 @@ func (h *Router) route(w http.ResponseWriter, r *http.Request, key string) (*Ter
 		if err = h.pass(w, r, other); !errors.Is(err, errNotTaken) {
 			return nil, err
 		}
-		if h.homes.Delete(key); time.Now().After(deadline) {
-			h.Logger.Error("cannot reach another node", "node", other.ID, "url", other.URL, "error", err)
-			return nil, errUnreachable
-		}
-		if try == 0 {
+		if h.homes.Delete(key); try == 0 {
 			continue // The cache may be all that was wrong.
 		}
 		other.suspected.Do(func() { h.Suspect(ctx, other.ID) })
+		if time.Now().After(deadline) {
+			h.Logger.Error("cannot reach another node", "node", other.ID, "url", other.URL, "error", err)
+			return nil, errUnreachable
+		}
 		select {
 		case <-time.After(retryEvery):
 		case <-ctx.Done():

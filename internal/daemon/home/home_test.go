@@ -1,0 +1,159 @@
+package home
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"waybill/internal/ledger"
+	"waybill/internal/ledger/sqlite"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newValues(t *testing.T) ledger.Values {
+	store, err := sqlite.Open(t.TempDir(), sqlite.Options{})
+	must(t, err)
+	t.Cleanup(func() { must(t, store.Close()) })
+	return store
+}
+
+// A testNode serves over TLS a door that says who served what.
+type testNode struct {
+	*Router
+	t         *testing.T
+	web       *httptest.Server
+	opened    atomic.Int64
+	closed    chan struct{}
+	suspected atomic.Bool
+}
+
+type echoDoor struct {
+	name   string
+	closed chan<- struct{}
+}
+
+func (d echoDoor) Close() { d.closed <- struct{}{} }
+
+func (d echoDoor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	fmt.Fprint(w, d.name, " ", r.Host, " ", r.RequestURI, " ", string(body))
+}
+
+func newNode(t *testing.T, values ledger.Values, id string, adjust ...func(*Options)) *testNode {
+	n := &testNode{t: t, closed: make(chan struct{}, 8)}
+	var door atomic.Value
+	n.web = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Add("Vary", "Origin") // As the guard does.
+		door.Load().(Door).ServeHTTP(w, r)
+	}))
+	options := Options{
+		Values: values, Self: Node{ID: id, URL: n.web.URL, Certificate: n.web.Certificate().Raw}, Logger: slog.New(slog.DiscardHandler),
+		Suspect: func(context.Context, string) { n.suspected.Store(true) },
+	}
+	for _, change := range adjust {
+		change(&options)
+	}
+	var err error
+	n.Router, err = Join(t.Context(), options)
+	must(t, err)
+	door.Store(n.Door(func(r *http.Request) string { return r.URL.Path }, func(*Term) Door {
+		return echoDoor{fmt.Sprint(id, n.opened.Add(1)), n.closed}
+	}))
+	t.Cleanup(func() {
+		n.Close(context.Background())
+		door.Load().(Door).Close()
+		n.web.Close()
+	})
+	return n
+}
+
+func (n *testNode) answers(path, want string) {
+	n.t.Helper()
+	request, err := http.NewRequest(http.MethodPost, n.web.URL+path, strings.NewReader("body"))
+	must(n.t, err)
+	request.Host = "balancer"
+	response, err := n.web.Client().Do(request)
+	must(n.t, err)
+	defer response.Body.Close()
+	got, err := io.ReadAll(response.Body)
+	if must(n.t, err); !strings.Contains(string(got), want) || len(response.Header["Vary"]) != 1 {
+		n.t.Errorf("%s answers %s with %q and %v, want %q", n.Self.ID, path, got, response.Header, want)
+	}
+}
+
+func TestAKeyStaysWithTheFirstNodeUntilItLeaves(t *testing.T) {
+	values := newValues(t)
+	a, b := newNode(t, values, "a"), newNode(t, values, "b")
+	a.answers("/x", "a1")
+	b.answers("/y", "b1")
+	b.answers("/x?token=a%2Fb;c", "a1 balancer /x?token=a%2Fb;c body")
+	a.answers("/y", "b1")
+
+	must(t, a.Leave(t.Context()))
+	b.answers("/x", "b1 balancer /x body")
+	a.answers("/x", "b1")
+	a.answers("/z", errMoved.Code)
+}
+
+func TestANodeThatWasTakenForGoneForgetsWhatItKnew(t *testing.T) {
+	values := newValues(t)
+	a, b := newNode(t, values, "a"), newNode(t, values, "b")
+	a.answers("/x", "a1")
+	term := a.term.Load()
+	must(t, term.Confirm(t.Context()))
+
+	must(t, Gone(t.Context(), values, "a"))
+	if err := term.Confirm(t.Context()); !errors.Is(err, errMoved) {
+		t.Errorf("a term that is over is confirmed with %v", err)
+	}
+	b.answers("/x", "b1")
+	a.answers("/x", "b1")
+	a.answers("/y", "a2")
+	<-a.closed
+}
+
+func TestARequestWaitsForADeadHomeToBeReportedGone(t *testing.T) {
+	values := newValues(t)
+	a := newNode(t, values, "a")
+	b := newNode(t, values, "b", func(o *Options) {
+		o.Suspect = func(ctx context.Context, node string) { _ = Gone(ctx, values, node) }
+	})
+	a.answers("/x", "a1")
+	a.web.Close()
+	b.answers("/x", "b1 balancer /x body")
+}
+
+func TestAHomeThatCannotBeReachedIsNotReplaced(t *testing.T) {
+	for name, mistake := range map[string]func(a *Node, b *testNode){
+		"another certificate":    func(a *Node, _ *testNode) { a.Certificate = []byte("another") },
+		"another node's address": func(a *Node, b *testNode) { a.URL = b.web.URL },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			values := newValues(t)
+			b := newNode(t, values, "b")
+			a := newNode(t, values, "a", func(o *Options) { mistake(&o.Self, b) })
+			b.patience = time.Nanosecond
+			a.answers("/x", "a1")
+			b.answers("/x", errUnreachable.Code)
+			a.answers("/x", "a1")
+			if !b.suspected.Load() {
+				t.Error("nobody was asked to look at the node")
+			}
+		})
+	}
+}
