@@ -45,15 +45,17 @@ func hash(secret string) []byte {
 type Tokens struct {
 	values ledger.Values
 	// shared says that other nodes make and revoke them too.
-	shared bool
-	byID   atomic.Pointer[map[string]*Token]
+	shared  bool
+	dismiss func(owner string)
+	byID    atomic.Pointer[map[string]*Token]
 	// loading is a lock, so that an older reading never replaces a newer one.
 	loading chan struct{}
 }
 
-// Open reads the tokens. If other nodes share values, call Follow.
-func Open(ctx context.Context, values ledger.Values, shared bool) (*Tokens, error) {
-	ts := &Tokens{values: values, shared: shared, loading: make(chan struct{}, 1)}
+// Open reads the tokens. If other nodes share values, call Follow. dismiss is told of
+// each owner but the first whose last token is revoked, and must not block.
+func Open(ctx context.Context, values ledger.Values, shared bool, dismiss func(owner string)) (*Tokens, error) {
+	ts := &Tokens{values: values, shared: shared, dismiss: dismiss, loading: make(chan struct{}, 1)}
 	ts.byID.Store(&map[string]*Token{})
 	return ts, ts.load(ctx)
 }
@@ -93,8 +95,11 @@ func (ts *Tokens) load(ctx context.Context) error {
 	}
 	ts.byID.Store(&now)
 	for id, t := range before {
-		if now[id] == nil {
-			t.revoke()
+		if now[id] != nil {
+			continue
+		}
+		if t.revoke(); !ts.hasOwner(t.Owner()) {
+			ts.dismiss(t.Owner())
 		}
 	}
 	return nil
@@ -146,8 +151,7 @@ func (ts *Tokens) Match(ctx context.Context, secret string) (_ *Token, ok bool) 
 	return t, true
 }
 
-// HasOwner reports whether an owner, as the ledger names them, has any token left.
-func (ts *Tokens) HasOwner(owner string) bool {
+func (ts *Tokens) hasOwner(owner string) bool {
 	for _, t := range *ts.byID.Load() {
 		if t.Owner() == owner {
 			return true

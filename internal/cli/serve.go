@@ -29,7 +29,7 @@ func serveCommand(a *app) *cobra.Command {
 		Long: `Run the daemon in the foreground. Other commands start it in the background when
 none runs, so this is for service managers and containers.
 
-The owner's token is WAYBILL_TOKEN, or else one is generated into the data folder.
+The daemon's own token is WAYBILL_TOKEN, or else one is generated into the data folder.
 On Ctrl-C or SIGTERM it ends its servers; unfinished turns resume at the next start.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

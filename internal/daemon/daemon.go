@@ -105,12 +105,11 @@ func Run(ctx context.Context, options Options) (err error) {
 	defer func() { shutdown(); background.Wait() }()
 	background.Go(func() { d.Config.Follow(ctx) })
 
+	d.pool = upstream.NewPool(d.Config, d.store, d.Logger)
+	defer d.pool.Close()
 	if err := d.openTokens(ctx, &background); err != nil {
 		return err
 	}
-
-	d.pool = upstream.NewPool(d.Config, d.store, d.Logger)
-	defer d.pool.Close()
 	background.Go(func() { d.followConfig(ctx, &background) })
 	if d.shared != nil {
 		background.Go(func() { d.pool.FollowLogins(ctx) })
@@ -151,7 +150,9 @@ func (d *daemon) doors(ctx context.Context, shutdown func(), token string, port 
 	public.Handle("/.well-known/", http.NotFoundHandler())
 
 	mcp := d.atHome(func(confirm func(context.Context) error) home.Door {
-		return gateway.New(gateway.Options{Config: d.Config, Pool: d.pool, Dispatcher: d.dispatcher, Store: d.store, Logger: d.Logger, Version: d.Version, Confirm: confirm})
+		return &gateways{options: gateway.Options{
+			Config: d.Config, Pool: d.pool, Dispatcher: d.dispatcher, Store: d.store, Logger: d.Logger, Version: d.Version, Confirm: confirm,
+		}}
 	})
 	for _, pattern := range []string{"/mcp", "/mcp/", "/sse"} {
 		doors.Handle(pattern, mcp)

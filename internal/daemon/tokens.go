@@ -21,7 +21,7 @@ func (d *daemon) requireSharedToken() error {
 }
 
 func (d *daemon) openTokens(ctx context.Context, background *sync.WaitGroup) (err error) {
-	if d.tokens, err = access.Open(ctx, d.store, d.shared != nil); err == nil && d.shared != nil {
+	if d.tokens, err = access.Open(ctx, d.store, d.shared != nil, d.pool.Dismiss); err == nil && d.shared != nil {
 		background.Go(func() {
 			d.tokens.Follow(ctx, func(err error) { d.Logger.Error("could not look for revoked tokens", "error", err) })
 		})

@@ -91,7 +91,7 @@ func (g *Gateway) start(f *flight, req *serve.Request, t target, arguments jsont
 		request.Instance = t.server
 	}
 	// Once it has come this far, the call is recorded whether or not its caller stays.
-	if f.call, err = g.dispatcher.Start(context.Background(), request); err != nil {
+	if f.call, err = g.dispatcher.Start(g.asToken, request); err != nil {
 		return err
 	}
 	f.work = f.call

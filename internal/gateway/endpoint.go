@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waybill/internal/access"
 	"waybill/internal/config"
 	"waybill/internal/mcpwire"
 	"waybill/internal/mcpwire/serve"
@@ -30,8 +31,10 @@ const (
 )
 
 // An endpoint is what one URL offers under one config: a server under its own
-// names, or else the servers of a group, or all of them, under their aliases.
+// names, or else the servers of a group, or all of them, under their aliases. Of
+// these it has only what the token may use.
 type endpoint struct {
+	token  *access.Token
 	config *config.Config
 	server *config.Server
 	group  *config.Group
@@ -39,13 +42,13 @@ type endpoint struct {
 
 // endpoint returns the endpoint of a server or group, or of all servers for "".
 func (g *Gateway) endpoint(name string) (e endpoint, ok bool) {
-	if e.config = g.config.Current(); name == "" {
+	if e.token, e.config = g.token, g.config.Current(); name == "" {
 		return e, true
 	}
 	if e.server = e.config.Server(name); e.server == nil {
 		e.group = e.config.Group(name)
 	}
-	return e, e.server != nil || e.group != nil
+	return e, e.server != nil && e.has(e.server.Name) || e.group != nil
 }
 
 func (e endpoint) name() string {
@@ -59,20 +62,23 @@ func (e endpoint) name() string {
 }
 
 func (e endpoint) has(server string) bool {
-	if e.server != nil {
+	switch {
+	case !e.token.HasServer(server):
+		return false
+	case e.server != nil:
 		return e.server.Name == server
 	}
 	return e.group == nil || len(e.group.Tools[server]) > 0
 }
 
 func (e endpoint) hasTool(server, tool string) bool {
-	return e.has(server) && (e.group == nil || e.group.Has(server, tool))
+	return e.has(server) && e.token.HasTool(server, tool) && (e.group == nil || e.group.Has(server, tool))
 }
 
 // hasAll reports whether the server's prompts and resources are offered too. A
-// group that picks some of a server's tools gets nothing else of it.
+// group or token that picks some of a server's tools gets nothing else of it.
 func (e endpoint) hasAll(server string) bool {
-	return e.has(server) && (e.group == nil || slices.Contains(e.group.Tools[server], "*"))
+	return e.has(server) && e.token.HasAll(server) && (e.group == nil || slices.Contains(e.group.Tools[server], "*"))
 }
 
 func (e endpoint) servers() []*config.Server {
@@ -103,7 +109,9 @@ func (g handler) Describe(ctx context.Context, client *serve.Client) serve.Descr
 		ctx, cancel := context.WithTimeout(ctx, introductionWait)
 		defer cancel()
 		if info := g.listing(ctx, e.server, client).Info; info.Revision != "" {
-			d.Capabilities, d.Instructions = info.Capabilities, info.Instructions
+			if d.Capabilities, d.Instructions = info.Capabilities, info.Instructions; !e.hasAll(e.server.Name) {
+				d.Capabilities = emptyObject
+			}
 			if identity := mcpwire.Members(info.Identity); identity.Text("name") != "" {
 				d.Info = identity.With("version", mcpwire.Quote(cmp.Or(info.Version, "0"))).JSON()
 			}

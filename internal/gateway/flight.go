@@ -246,7 +246,7 @@ func (g *Gateway) await(done <-chan struct{}) bool {
 }
 
 // find returns the flight of a gateway call that e offers, from this run of the
-// daemon or an earlier one. If req is from the call's client, it may take it.
+// daemon or an earlier one. If req is from the call's token and client, it may take it.
 func (g *Gateway) find(ctx context.Context, e endpoint, req *serve.Request, id string) (f *flight, own bool, err error) {
 	if kept, ok := g.flights.Load(id); ok && kept.(*flight).call != nil {
 		f = kept.(*flight)
@@ -258,8 +258,8 @@ func (g *Gateway) find(ctx context.Context, e endpoint, req *serve.Request, id s
 		f = &flight{work: call, call: call, caller: req, found: true}
 	}
 	r := f.call.Record()
-	if r.Door != ledger.DoorGateway || !e.hasTool(r.Server, r.Tool) {
+	if r.Door != ledger.DoorGateway || r.Owner != g.token.Owner() || !e.hasTool(r.Server, r.Tool) {
 		return nil, false, ledger.NotFound("call", id)
 	}
-	return f, r.Client == req.Client.Name, nil
+	return f, r.Token == g.token.ID() && r.Client == req.Client.Name, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waybill/internal/access"
 	"waybill/internal/config"
 	"waybill/internal/dispatch"
 	"waybill/internal/fault"
@@ -25,8 +26,10 @@ import (
 // sweepEvery is how often what has outlived its use is dropped.
 const sweepEvery = time.Minute
 
-// Options are all required, but for Confirm.
+// Options are all required, but for Token and Confirm.
 type Options struct {
+	// Token is the one that all of the gateway's requests bear. Nil is the daemon's own.
+	Token      *access.Token
 	Config     *config.Source
 	Pool       *upstream.Pool
 	Dispatcher *dispatch.Dispatcher
@@ -41,6 +44,9 @@ type Options struct {
 // A Gateway is the http.Handler of /mcp, all below it, and /sse. It checks neither
 // tokens nor origins.
 type Gateway struct {
+	token *access.Token
+	// asToken bears the token, and never ends.
+	asToken    context.Context
 	config     *config.Source
 	pool       *upstream.Pool
 	dispatcher *dispatch.Dispatcher
@@ -68,14 +74,16 @@ type Gateway struct {
 // New returns a gateway. The dispatcher must have recovered.
 func New(options Options) *Gateway {
 	g := &Gateway{
-		config: options.Config, pool: options.Pool, dispatcher: options.Dispatcher, store: options.Store, log: options.Logger,
+		token: options.Token, asToken: access.With(context.Background(), options.Token),
+		config: options.Config, pool: options.Pool.Of(options.Token.Owner()), dispatcher: options.Dispatcher, store: options.Store, log: options.Logger,
 		confirm:  options.Confirm,
 		identity: mcpwire.Object{field("name", "waybill"), field("title", "Waybill"), field("version", options.Version)}.JSON(),
 	}
 	g.writes.lanes, g.writes.bursts = map[lane][]*write{}, map[burst]time.Time{}
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	g.server = serve.New(handler{g}, serve.Options{
-		Values: options.Store, Logger: options.Logger, Subscribe: g.subscribe, Notified: g.notified, Ended: g.retireInstances,
+		Values: access.Values(options.Store, g.token.ID()), Logger: options.Logger,
+		Subscribe: g.subscribe, Notified: g.notified, Ended: g.retireInstances,
 	})
 	cfg, replaced := g.config.Watch()
 	stopWatching := g.watchServers(cfg)
@@ -84,14 +92,25 @@ func New(options Options) *Gateway {
 	return g
 }
 
-// Close ends the clients' streams and cancels no call: a client can come back for
-// its call after a restart.
+// Close ends the clients' streams and private instances, and cancels no call: a
+// client can come back for its call after a restart.
 func (g *Gateway) Close() {
 	g.mu.Lock()
 	g.stop()
 	g.mu.Unlock()
 	g.server.Close()
 	g.workers.Wait()
+	g.instances.mu.Lock()
+	defer g.instances.mu.Unlock()
+	for _, in := range g.instances.all {
+		in.server.Close()
+	}
+}
+
+// Discard is Close for a token that will not be back. It also forgets the sessions.
+func (g *Gateway) Discard() {
+	g.server.EndSessions()
+	g.Close()
 }
 
 // spawn runs work that must return once g.ctx is done.

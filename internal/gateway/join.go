@@ -108,7 +108,9 @@ func (g *Gateway) loadWrites(ctx context.Context) error {
 	if ws.loaded.Load() {
 		return nil
 	}
-	calls, err := g.store.Calls(ctx, ledger.CallFilter{Door: ledger.DoorGateway, Undelivered: true, Since: time.Now().Add(-longestCall)})
+	calls, err := g.store.Calls(ctx, ledger.CallFilter{
+		Owner: new(g.token.Owner()), Door: ledger.DoorGateway, Undelivered: true, Since: time.Now().Add(-longestCall),
+	})
 	if err != nil {
 		return fmt.Errorf("look for calls that may be re-sent: %w", err)
 	}
@@ -120,6 +122,9 @@ func (g *Gateway) loadWrites(ctx context.Context) error {
 		_, events, err := g.dispatcher.Trail(ctx, call.ID)
 		if err != nil {
 			return fmt.Errorf("read call %s, which may be re-sent: %w", call.ID, err)
+		}
+		if events[0].Body.(*ledger.CallReceived).Token != g.token.ID() {
+			continue
 		}
 		w := &write{lane: lane{call.Client, call.Server, call.Tool}, arguments: events[0].Payload, id: call.ID, expires: call.ReceivedAt.Add(longestCall)}
 		w.digest()

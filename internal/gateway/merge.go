@@ -143,7 +143,7 @@ func noResource(uri string) error {
 // of them has: listing it, listing a template that fits, or using its scheme. A URI
 // may be private, so it is not tried on the others.
 func (g *Gateway) holders(ctx context.Context, e endpoint, client *serve.Client, uri string) []*config.Server {
-	if e.server != nil {
+	if e.server != nil && e.hasAll(e.server.Name) {
 		return []*config.Server{e.server}
 	}
 	entries := g.offering(ctx, e, client, "resources")

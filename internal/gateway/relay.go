@@ -53,6 +53,9 @@ func (g *Gateway) relay(ctx context.Context, entry *config.Server, req *serve.Re
 // relayDirect passes on any method at a server's own endpoint, known or not. Only
 // a list that the server is known to lack is answered here, to let the server sleep.
 func (g *Gateway) relayDirect(ctx context.Context, e endpoint, req *serve.Request) serve.Response {
+	if !e.hasAll(e.server.Name) {
+		return serve.NoMethod(req.Method)
+	}
 	if capability, _, _ := strings.Cut(req.Method, "/"); mergedLists[req.Method] != "" {
 		if l := g.listing(noWait, e.server, req.Client); l.Fault == nil && !l.Info.Offers(capability) {
 			return serve.NoMethod(req.Method)

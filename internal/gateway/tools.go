@@ -47,7 +47,7 @@ func (g *Gateway) listing(ctx context.Context, entry *config.Server, client *ser
 	if err != nil {
 		return &upstream.Listing{Server: entry.Name, Fault: fault.New(fault.Server, upstream.FaultStarting, "server %q is still starting", entry.Name)}
 	}
-	return l
+	return l.For(g.token)
 }
 
 func (g *Gateway) awaitListing(ctx context.Context, server *upstream.Server, client *serve.Client) (*upstream.Listing, error) {

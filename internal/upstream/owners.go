@@ -26,11 +26,15 @@ func (p *Pool) Of(owner string) *Pool {
 	return theirs.(*Pool)
 }
 
-// Dismiss ends the servers of an owner other than the first.
+// Dismiss begins to end the servers of an owner other than the first.
 func (p *Pool) Dismiss(owner string) {
-	if theirs, ok := p.owners.Load(owner); ok {
-		p.owners.CompareAndDelete(owner, theirs)
-		theirs.(*Pool).Close()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx.Err() != nil {
+		return
+	}
+	if theirs, ok := p.owners.LoadAndDelete(owner); ok {
+		p.workers.Go(theirs.(*Pool).Close)
 	}
 }
 

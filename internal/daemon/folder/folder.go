@@ -40,7 +40,7 @@ func (f Folder) TokenPath() string { return f.path("token") }
 
 func (f Folder) path(name string) string { return filepath.Join(string(f), name) }
 
-// Token returns the owner's token, or "" if there is none yet.
+// Token returns the daemon's own token, or "" if there is none yet.
 func (f Folder) Token() (string, error) {
 	if token := strings.TrimSpace(os.Getenv("WAYBILL_TOKEN")); token != "" {
 		return token, nil

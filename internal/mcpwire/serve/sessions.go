@@ -111,6 +111,14 @@ func (s *Server) endSession(session *Session) {
 	}
 }
 
+// EndSessions ends every session, stored ones too.
+func (s *Server) EndSessions() {
+	s.sessions.load.Do(s.loadSessions)
+	for _, session := range s.sessions.all() {
+		s.endSession(session)
+	}
+}
+
 // save costs a disk flush, so it is never on the path of a call.
 func (s *Session) save(ctx context.Context) error {
 	values := s.server.options.Values

@@ -1,0 +1,18 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"testing"
+
+	"waybill/test/teams"
+)
+
+func TestOwnersAreKeptApartAcrossNodes(t *testing.T) {
+	w := teams.NewWorld(t)
+	r := newRig(t, w.Options)
+	r.script("up")
+	w.Nodes = r.nodes[:]
+	w.Walk()
+	w.Revoke()
+}
