@@ -1,0 +1,93 @@
+package access
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"waybill/internal/fault"
+	"waybill/internal/ledger/sqlite"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func TestPatternsSayWhatATokenMayUse(t *testing.T) {
+	token := &Token{record: record{TokenInfo: TokenInfo{Terms: Terms{Allow: []string{"files/read_*", "git*", "docs/*", "kb/a/b", "*@mcp.example"}}}}}
+	for _, c := range []struct {
+		server, tool       string
+		some, all, theTool bool
+	}{
+		{"files", "read_file", true, false, true},
+		{"files", "write_file", true, false, false},
+		{"github", "anything", true, true, true},
+		{"docs", "anything", true, true, true},
+		{"kb", "a/b", true, false, true},
+		{"crm@mcp.example", "anything", true, true, true},
+		{"files@elsewhere.example", "read_file", false, false, false},
+		{"files2", "read_file", false, false, false},
+	} {
+		if token.HasServer(c.server) != c.some || token.HasAll(c.server) != c.all || token.HasTool(c.server, c.tool) != c.theTool {
+			t.Errorf("%+v does not hold", c)
+		}
+	}
+}
+
+func TestBadTermsAreRefused(t *testing.T) {
+	all := []string{"*"}
+	for want, terms := range map[string]Terms{
+		"an owner's name":   {Allow: all},
+		"lower-case":        {Owner: "a/b", Allow: all},
+		"what it may use":   {Owner: "ada"},
+		"cannot be limited": {Owner: "ada", Admin: true, Allow: all},
+		`"files/"`:          {Owner: "ada", Allow: []string{"files/"}},
+		"negative":          {Owner: "ada", Allow: all, Rate: -1},
+	} {
+		if f := terms.check(); f == nil || !strings.Contains(f.Message, want) {
+			t.Errorf("%+v gives %v, want %q", terms, f, want)
+		}
+	}
+}
+
+func TestNodesLearnOfEachOthersTokens(t *testing.T) {
+	ctx, dismissed := t.Context(), make(chan string, 1)
+	store := must(sqlite.Open(t.TempDir(), sqlite.Options{Logger: slog.New(slog.DiscardHandler)}))
+	defer store.Close()
+	here, there := must(Open(ctx, store, true, func(string) {})), must(Open(ctx, store, true, func(owner string) { dismissed <- owner }))
+	info, secret, err := here.Create(ctx, Terms{Owner: "ada", Allow: []string{"*"}})
+	token, known := there.Match(ctx, secret)
+	if err != nil || !known || token.Owner() != "ada" {
+		t.Fatalf("the new token is %+v (%v)", token, err)
+	}
+	for _, wrong := range []string{info.ID, secretPrefix + info.ID + "_", secret[:len(secret)-1], secret + "a"} {
+		if _, known := there.Match(ctx, wrong); known {
+			t.Errorf("%q passes for %q", wrong, secret)
+		}
+	}
+
+	following, stop := context.WithCancel(ctx)
+	token.OnRevoked(stop)
+	if err := here.Revoke(ctx, info.ID); err != nil {
+		t.Fatal(err)
+	}
+	there.Follow(following, func(err error) { t.Error(err) })
+	if _, err := there.Find(ctx, info.ID); !fault.Is(err, CodeRevoked) || <-dismissed != "ada" {
+		t.Errorf("the revoked token gives %v", err)
+	}
+}
+
+func TestTheDaemonsOwnTokenAllocatesNothing(t *testing.T) {
+	ctx, tokens, allowed := t.Context(), new(Tokens), false
+	allocations := testing.AllocsPerRun(10, func() {
+		token, err := tokens.Find(ctx, From(ctx).ID())
+		allowed = err == nil && token.HasServer("files") && token.HasAll("files") && token.HasTool("files", "read")
+	})
+	if allocations > 0 || !allowed {
+		t.Errorf("allowed is %v, with %v allocations", allowed, allocations)
+	}
+}
