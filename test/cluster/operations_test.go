@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"net/http"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -29,9 +30,10 @@ func TestALedgerMovesToAClusterThatSaysWhenItIsReady(t *testing.T) {
 		return out.Stderr
 	}
 
-	alone := harness.Prepare(t, harness.Options{Env: node.Env[:slices.IndexFunc(node.Env, func(v string) bool { return strings.HasPrefix(v, "ANTHROPIC_BASE_URL") })+1]})
-	alone.Token = node.Token
-	alone.Configure(s.config)
+	config, err := os.ReadFile(node.ConfigFile)
+	must(t, err)
+	alone := harness.Prepare(t, harness.Options{Config: string(config)})
+	alone.Env, alone.Token = node.Env, node.Token
 	alone.Start()
 	finished, waiting := alone.Ask(`echo {"n":9007199254740993}`), alone.Ask("count {}")
 	snapshot, call := finished.Await(ledger.StatusIdle), waiting.AwaitCall(ledger.AwaitingApproval)

@@ -86,6 +86,8 @@ func TestFullDiskRefusesNewWorkAndDamagesNothing(t *testing.T) {
 		w.API(http.MethodGet, "/api/calls", nil, nil) // Reading an index makes the ledger write to its database now.
 	}
 	equal(t, "what can still be read", earlier.Read().Answer(), "You said: Before.")
+	harness.Eventually(t, "the daemon to say that it is not ready", func() bool { return w.check("/readyz").Status == http.StatusServiceUnavailable })
+	contains(t, "a backup to another disk", w.succeeds(w.Data, "backup", "full.backup"), "2 conversations")
 	w.crm.Release("full")
 	c.View(0).Until(&ledger.CallAnswered{})
 	statesAre(t, c, ledger.Answered)
@@ -93,6 +95,7 @@ func TestFullDiskRefusesNewWorkAndDamagesNothing(t *testing.T) {
 	equal(t, "the error", os.Remove(filler), nil)
 	equal(t, "messages", len(c.Await(ledger.StatusIdle).Messages), 3+accepted)
 	equal(t, "the answer once there is room", w.answer("After."), "You said: After.")
+	harness.Eventually(t, "the daemon to be ready again", func() bool { return w.check("/readyz").Status == http.StatusOK })
 	before := spell(t, c.Events())
 	w.Crash()
 	equal(t, "whether the record is the same after a restart", spell(t, c.Events()) == before, true)

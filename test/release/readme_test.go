@@ -107,9 +107,9 @@ func (u *user) follow(readme string) {
 		words := strings.Fields(command)
 		switch {
 		case command == "waybill chat":
-			u.interrupt(command, "", "\x04")
+			u.interrupt(command, "for commands", "\x04")
 		case strings.HasSuffix(command, "--follow"):
-			u.interrupt(command, "", "\x03")
+			u.interrupt(command, "Following calls", "\x03")
 		default:
 			u.run(u.home, strings.ReplaceAll(command, "https://example.com/mcp", u.server), prints[strings.Join(words[:min(2, len(words))], " ")])
 		}
