@@ -17,7 +17,7 @@ const (
 	acknowledgeWait = 2 * time.Second
 	// headStart is how long the first calls of a session wait for its GET stream. Some
 	// servers ask their questions there, and drop those that come before it is open.
-	headStart = time.Second
+	headStart = 2 * time.Second
 )
 
 // Backoff is how long to wait after this many earlier failures: from a quarter of a
@@ -47,9 +47,8 @@ func reopen(ctx context.Context, open func() bool) {
 func (c *Client) listen(ctx context.Context) {
 	if !c.info.Revision.Modern() {
 		if t, ok := c.transport.(*streamable); ok {
-			var opened context.CancelFunc
-			c.opening, opened = context.WithTimeout(c.ctx, headStart)
-			c.spawn(func() { t.listen(opened) })
+			c.opening, c.opened = context.WithCancel(c.ctx)
+			c.spawn(func() { t.listen(c.opened) })
 		}
 		return
 	}

@@ -126,8 +126,9 @@ func (c *Client) request(ctx context.Context, r *Request) (Reply, error) {
 }
 
 func (c *Client) requestLegacy(ctx context.Context, r *Request) (Reply, error) {
-	if c.opening != nil && !r.housekeeping() {
-		<-c.opening.Done()
+	if c.opening != nil && c.opening.Err() == nil && !r.housekeeping() {
+		sleep(c.opening, headStart)
+		c.opened()
 	}
 	if r.LogLevel != "" {
 		c.lowerLogLevel(ctx, r.LogLevel)
