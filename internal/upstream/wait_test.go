@@ -8,7 +8,7 @@ import (
 
 func TestAServerThatHangsAtStartIsWaitedForOnlyOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := newPool(t, remote("http://hangs.invalid"))
+		p := poolOf(t, remote("http://hangs.invalid"))
 		must(p.Server("s")).supervised = true // by a supervisor that never gets anywhere
 		began := time.Now()
 		for range 3 {
