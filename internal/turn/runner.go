@@ -3,6 +3,7 @@ package turn
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"time"
 
 	"waybill/internal/dispatch"
@@ -64,12 +65,25 @@ func (r runner) next(ctx context.Context) (effect effect, err error) {
 	case effect == runCalls:
 		err = r.runCalls(work)
 	case effect == askModel:
-		err = r.step(work)
+		err = r.guardedStep(work)
 	}
 	if ctx.Err() == nil && (work.Err() != nil || errors.Is(err, errMovedOn)) {
 		return decideAgain, nil
 	}
 	return effect, errors.Join(err, ctx.Err())
+}
+
+// guardedStep fails the turn on a panic. A step is made again after every restart,
+// so one conversation could else keep the daemon from ever running.
+func (r runner) guardedStep(ctx context.Context) (err error) {
+	defer func() {
+		if v := recover(); v != nil {
+			r.prompt = nil
+			err = r.fail(ctx, fault.New(fault.Waybill, "internal", "the step failed on a bug in Waybill: %v", v).
+				WithEvidence("%s", debug.Stack()).WithRemedy("report it, with an export of the conversation"))
+		}
+	}()
+	return r.step(ctx)
 }
 
 // commit appends what build returns, unless the turn has moved on.

@@ -262,3 +262,12 @@ func TestAToolAddedWhileTheDaemonWasDownIsOffered(t *testing.T) {
 	id := w.start().ask(plain, "Hi")
 	w.holds(w.answer(id), "shop__order")
 }
+
+func TestAHistoryThatBreaksAStepFailsOnlyItsOwnTurn(t *testing.T) {
+	w := newWorld(t, scripted.Steps(scripted.Say("Hello"))).start()
+	broken := ledger.NewConversationID()
+	w.check(w.store.Append(w.ctx, broken, 0, ledger.Event{Body: &ledger.ConversationCreated{}},
+		ledger.Event{Body: &ledger.StepFinished{}}, ledger.Event{Body: &ledger.TurnStarted{}})) // a reply that nothing led up to
+	w.equal(w.start().rests(broken, ledger.StatusFailed).Fault.Party, fault.Waybill)
+	w.equal(w.answer(w.ask(plain, "Hi")), "Hello")
+}
