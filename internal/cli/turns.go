@@ -177,7 +177,7 @@ func (a *app) stop(ctx context.Context, c *client.Client, args []string) error {
 	if err != nil {
 		return err
 	}
-	if !snapshot.Active {
+	if !snapshot.Active && snapshot.Outcome != ledger.TurnPaused {
 		a.err.Println("No turn is running in ", snapshot.ID, ".")
 		return nil
 	}

@@ -160,13 +160,17 @@ func noMessage(seq ledger.Seq) error {
 	return fault.New(fault.User, ledger.CodeNotFound, "there is no message %d", seq)
 }
 
-// Stop asks for the turn and its calls to be cancelled. With no turn it does nothing.
+// Stop asks for the turn and its calls to be cancelled. A paused turn stops waiting
+// for a person. With no turn it does nothing.
 func (e *Engine) Stop(ctx context.Context, id string) error {
 	return e.update(ctx, id, func(s *state) ([]ledger.Event, error) {
-		if !s.Active {
-			return nil, nil
+		switch {
+		case s.Active:
+			return []ledger.Event{{Body: &ledger.StopRequested{}}}, nil
+		case s.turn.outcome == ledger.TurnPaused:
+			return s.stop(), nil
 		}
-		return []ledger.Event{{Body: &ledger.StopRequested{}}}, nil
+		return nil, nil
 	})
 }
 

@@ -174,3 +174,14 @@ func TestAModelThatRepeatsOneFailingCallIsPaused(t *testing.T) {
 	w.equal(s.Fault.Code, "repeated-failure")
 	w.equal(runs.Load(), int32(5))
 }
+
+func TestAPausedTurnCanBeStopped(t *testing.T) {
+	w := newWorld(t, useThenQuote("shop__stock"))
+	w.tool("stock", "", answers("12"))
+	id := w.start().ask(ledger.ConversationCreated{Limits: ledger.Limits{Rounds: 1}}, "Count")
+	w.rests(id, ledger.StatusWaiting)
+	w.check(w.Stop(w.ctx, id))
+	w.equal(w.rests(id, ledger.StatusIdle).Outcome, ledger.TurnStopped)
+	w.check(w.Retry(w.ctx, id))
+	w.equal(w.answer(id), "Told: 12")
+}

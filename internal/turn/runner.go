@@ -125,7 +125,7 @@ func (r runner) runCalls(ctx context.Context) error {
 	for i, c := range open {
 		var err error
 		if running[i], err = r.dispatcher.Resume(ctx, r.cursor, &c.Record, lent[i]); err != nil {
-			return err
+			return errors.Join(err, cancelIfStopped(ctx, running[:i]))
 		}
 	}
 	var errs error
