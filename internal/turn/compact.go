@@ -114,7 +114,7 @@ func (p *prompt) outline(s *state, messages []*message) string {
 		}
 		for _, part := range callsOf(m.reply()) {
 			c := s.calls[part.Call]
-			lines = append(lines, fmt.Sprintf("You called %s %s: %s, id %s", part.Name, head(string(c.Arguments), 150), c.State, c.ID))
+			lines = append(lines, fmt.Sprintf("You called %s %s: %s, id %s", part.Name, head(string(c.Arguments), 150), outcome(c.State, c.IsError), c.ID))
 		}
 	}
 	text := strings.Join(lines, "\n")

@@ -7,7 +7,6 @@ import (
 
 	"waybill/internal/config"
 	"waybill/internal/ledger"
-	"waybill/internal/mcpwire"
 	"waybill/internal/model"
 )
 
@@ -76,7 +75,7 @@ func (p *prompt) tell(s *state, e ledger.Event) {
 		p.pending.Messages = append(p.pending.Messages, model.Message{Text: b.Text, Attachments: b.Attachments, Native: e.Payload})
 	case *ledger.CallAnswered:
 		if b.Late {
-			p.pending.Results = append(p.pending.Results, p.answer(s.calls[e.Call], 1))
+			p.pending.Results = append(p.pending.Results, p.lateAnswer(s.calls[e.Call]))
 		}
 	case *ledger.StepStarted:
 		p.flush(s)
@@ -148,12 +147,26 @@ func (p *prompt) answer(c *call, of int) model.Result {
 	return result
 }
 
+// lateAnswer says what the call was, since the model knows it by an id of its own.
+func (p *prompt) lateAnswer(c *call) model.Result {
+	result := p.answer(c, 1)
+	result.Text = fmt.Sprintf("Tool %q of server %q, called with %s, %s:\n%s", c.Tool, c.Server, head(string(c.Arguments), 200),
+		outcome(ledger.Answered, result.IsError), result.Text)
+	return result
+}
+
+// outcome is a call's state in words that do not let an error pass for a success.
+func outcome(state ledger.CallState, isError bool) string {
+	if state == ledger.Answered && isError {
+		return "answered with an error"
+	}
+	return string(state)
+}
+
 // read converts the server's reply, whole.
 func (c *call) read() (result model.Result) {
 	if c.RPCError {
-		rpcError := mcpwire.Members(c.Result)
-		result.IsError = true
-		result.Text = fmt.Sprintf("The server answered with error %s: %s %s", rpcError.Get("code"), rpcError.Text("message"), []byte(rpcError.Get("data")))
+		result.IsError, result.Text = true, "The server answered with an error: "+string(c.Result)
 	} else {
 		result = model.ReadResult(c.Result)
 	}

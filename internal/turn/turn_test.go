@@ -271,3 +271,21 @@ func TestAHistoryThatBreaksAStepFailsOnlyItsOwnTurn(t *testing.T) {
 	w.equal(w.start().rests(broken, ledger.StatusFailed).Fault.Party, fault.Waybill)
 	w.equal(w.answer(w.ask(plain, "Hi")), "Hello")
 }
+
+func TestALateAnswerTellsTheModelWhichCallItIsTo(t *testing.T) {
+	w := newWorld(t, func(r *scripted.Request) scripted.Reply {
+		if r.Replies() == 0 {
+			return scripted.Use("shop__pack", `{"crate":7}`)
+		}
+		return scripted.Say(r.Prompt())
+	})
+	w.config.Servers[0].Approval = nil
+	w.tool("pack", "", answers("packed"))
+	id := w.start().ask(plain, "Pack")
+	w.rests(id, ledger.StatusWaiting)
+	w.check(w.Stop(w.ctx, id))
+	s := w.until(id, func(s contract.Snapshot) bool { return !s.Active })
+	w.check(w.store.Append(w.ctx, id, s.Seq, ledger.Event{Call: s.Calls[0].ID, Body: &ledger.CallAnswered{Late: true, RPCError: true}, Payload: []byte(`"out of tape"`)}))
+	w.send(id, "Well?")
+	w.holds(w.answer(id), `"pack"`, `{"crate":7}`, "error", "out of tape")
+}
