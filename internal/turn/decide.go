@@ -8,8 +8,12 @@ import (
 	"waybill/internal/ledger"
 )
 
-// maxRepeatedFailure is how many rounds a model may spend on one failing call.
-const maxRepeatedFailure = 5
+const (
+	// maxRepeatedFailure is how many rounds a model may spend on one failing call.
+	maxRepeatedFailure = 5
+	// maxUnfinished is how many messages in a row may neither end nor call anything.
+	maxUnfinished = 20
+)
 
 var errStopped = fault.New(fault.User, "stopped", "the user stopped the turn")
 
@@ -78,7 +82,12 @@ func (s *state) stop() (events []ledger.Event) {
 func (s *state) owesReply() bool {
 	reply := s.tip().reply()
 	return reply == nil || s.turn.rounds == 0 || slices.ContainsFunc(s.queue, is[*ledger.MessageReceived]) ||
-		len(callsOf(reply)) > 0 || reply.Stop == ledger.StopPause || reply.Stop == ledger.StopContextFull
+		len(callsOf(reply)) > 0 || unfinished(reply)
+}
+
+// unfinished reports whether the model has to be asked again to go on with a message.
+func unfinished(reply *ledger.StepFinished) bool {
+	return reply.Stop == ledger.StopPause || reply.Stop == ledger.StopContextFull
 }
 
 // conclusion says how a turn ends whose last message calls nothing.
@@ -108,6 +117,10 @@ func (s *state) limitReached(now time.Time) *fault.Fault {
 			return fault.New(fault.User, "limit-reached", "the turn reached its limit of %d %s", limit.most, limit.unit).
 				WithRemedy("retry the turn to allow as much again, or raise the limit first")
 		}
+	}
+	if s.turn.unfinished >= maxUnfinished {
+		return fault.New(fault.Model, "endless-reply", "the model broke off %d messages in a row without ending its answer", s.turn.unfinished).
+			WithRemedy("ask for less, or retry to let it go on")
 	}
 	for _, failed := range s.turn.failing {
 		if failed.rounds >= maxRepeatedFailure {

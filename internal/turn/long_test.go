@@ -185,3 +185,10 @@ func TestAPausedTurnCanBeStopped(t *testing.T) {
 	w.check(w.Retry(w.ctx, id))
 	w.equal(w.answer(id), "Told: 12")
 }
+
+func TestAModelThatNeverEndsItsAnswerIsPaused(t *testing.T) {
+	w := newWorld(t, func(*scripted.Request) scripted.Reply { return scripted.Reply{Text: "And", Stop: ledger.StopPause} }).start()
+	s := w.rests(w.ask(plain, "Write"), ledger.StatusWaiting)
+	w.equal(s.Fault.Code, "endless-reply")
+	w.equal(len(s.Messages), 21)
+}

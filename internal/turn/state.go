@@ -51,6 +51,8 @@ type turnState struct {
 	lender string
 
 	rounds, tokens int
+	// unfinished counts the last messages that neither ended nor called anything.
+	unfinished int
 	// startedAt moves forward by the time spent waiting for a person.
 	startedAt, waitingSince time.Time
 	// failing counts, by tool and arguments, the rounds in which a call has failed
@@ -150,6 +152,9 @@ func (s *state) applyTurn(e ledger.Event) {
 		s.add(e)
 		s.tip().superseded, s.step, s.relayed = s.step.superseded, stepState{}, s.brief != nil
 		s.turn.rounds, s.turn.tokens = s.turn.rounds+1, s.turn.tokens+b.Usage.Total()
+		if s.turn.unfinished++; !unfinished(b) || len(callsOf(b)) > 0 {
+			s.turn.unfinished = 0
+		}
 	}
 }
 
