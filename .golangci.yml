@@ -17,7 +17,7 @@ linters:
           allow: [waybill/internal/access, waybill/internal/fault, waybill/internal/config, waybill/internal/ledger]
           deny: [{ pkg: waybill/, desc: the ground floor imports nothing above it }]
         edges:
-          files: ["**/internal/{model,upstream,mcpwire,search}/**", "!$test"]
+          files: ["**/internal/{model,upstream,mcpwire,search,telemetry}/**", "!$test"]
           list-mode: lax
           allow: [waybill/internal/access, waybill/internal/fault, waybill/internal/config, waybill/internal/ledger, waybill/internal/mcpwire, waybill/internal/model, waybill/internal/upstream, waybill/internal/search]
           deny: [{ pkg: waybill/, desc: edges import only edges and the ground floor }]
