@@ -289,3 +289,15 @@ func TestALateAnswerTellsTheModelWhichCallItIsTo(t *testing.T) {
 	w.send(id, "Well?")
 	w.holds(w.answer(id), `"pack"`, `{"crate":7}`, "error", "out of tape")
 }
+
+func TestTheToolsOfTheLastServerGoWithIt(t *testing.T) {
+	w := newWorld(t, func(r *scripted.Request) scripted.Reply {
+		return scripted.Say(fmt.Sprint(r.Tool("shop__stock") != nil))
+	})
+	w.tool("stock", "", answers("12"))
+	id := w.start().ask(plain, "Hi")
+	w.equal(w.answer(id), "true")
+	w.config.Servers = nil
+	w.start().send(id, "And now?")
+	w.equal(w.answer(id), "false")
+}

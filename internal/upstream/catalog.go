@@ -25,6 +25,7 @@ const (
 // A Catalog is what several servers offer. It never changes.
 type Catalog struct {
 	// Version is the same for two catalogs with the same tools and the same servers missing.
+	// Not even an empty catalog has 0, which can so stand for none.
 	Version uint64
 	Servers []*Listing
 }
@@ -105,7 +106,7 @@ func (s *Server) listingSoFar(ctx context.Context) *Listing {
 
 // NewCatalog joins listings, such as those of private and ad-hoc servers.
 func NewCatalog(listings ...*Listing) *Catalog {
-	c := &Catalog{Servers: listings}
+	c := &Catalog{Version: 1, Servers: listings}
 	for _, l := range listings {
 		c.Version = mix(c.Version, l.sum)
 	}
