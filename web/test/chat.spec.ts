@@ -87,8 +87,10 @@ test.describe("with no server", () => {
   });
 
   test("a turn that is held up says why, and when it goes on", async ({ app, model }) => {
-    model.script = () => ({ overload: true });
     await send(app, "Hello");
+    await expect(answers(app)).toHaveText("You said: Hello");
+    model.script = () => ({ overload: true });
+    await send(app, "Hello again");
     await expect(app.locator(".fault")).toContainText(/The model.*Trying again in \d+ s/);
     await button(app, "Stop").click();
     await expect(button(app, "Continue")).toBeVisible();

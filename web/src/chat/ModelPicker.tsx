@@ -22,7 +22,7 @@ export function ModelPicker({ model, onChange }: { model?: string; onChange: (mo
     .map((name) => ({ label: name, checked: name === current, run: () => onChange(name) }));
   return (
     <Menu
-      label={`Model: ${current ?? "none"}`}
+      label={current ? `Model: ${current}` : "No model"}
       class="picker"
       items={[...items, { label: "Another model…", icon: Ellipsis, run: () => openDialog(other) }]}
     >

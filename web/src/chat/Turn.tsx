@@ -61,7 +61,7 @@ function HeldUp({ fault, until }: { fault: Fault; until?: string }) {
   return (
     <FaultNote fault={fault} tone="warn">
       <div class="verdict">
-        <p>{seconds > 0 ? `Trying again in ${seconds} s.` : "Trying again."}</p>
+        <p>{seconds > 0 ? `Trying again in ${seconds} s.` : "It will be tried again by itself."}</p>
         <Working />
       </div>
     </FaultNote>
