@@ -92,14 +92,25 @@ func (r runner) whyYield() (err error) {
 // WriteOff lets any node run a turn whose loans were on one that is gone. If it comes
 // to need them, it pauses until its caller rejoins it.
 func (e *Engine) WriteOff(ctx context.Context, id, node string) error {
-	return e.with(ctx, id, func(c *conversation) error {
-		return c.cursor.Update(ctx, func() ([]ledger.Event, error) {
-			if !c.state.Active || c.state.turn.lender != node {
-				return nil, nil
-			}
-			return []ledger.Event{{Body: &ledger.ServersLent{}}}, nil
-		})
+	return e.with(ctx, id, func(c *conversation) error { return c.writeOff(ctx, node) })
+}
+
+func (c *conversation) writeOff(ctx context.Context, node string) error {
+	return c.cursor.Update(ctx, func() ([]ledger.Event, error) {
+		if !c.state.Active || c.state.turn.lender != node {
+			return nil, nil
+		}
+		return []ledger.Event{{Body: &ledger.ServersLent{}}}, nil
 	})
+}
+
+// leaveCluster lets a daemon on its own run a turn of a ledger that came from a cluster.
+func (r runner) leaveCluster(ctx context.Context) error {
+	var lender string
+	if r.cursor.Peek(func() { lender = r.state.turn.lender }); lender == "" || r.dispatcher.Node != "" {
+		return nil
+	}
+	return r.writeOff(ctx, lender)
 }
 
 func (e *Engine) loansOf(id string) Loans {

@@ -31,6 +31,9 @@ func (e *Engine) Advance(ctx context.Context, id string) (err error) {
 	defer func() { span.End(err) }()
 	return e.with(ctx, id, func(c *conversation) error {
 		r := runner{e, c}
+		if err := r.leaveCluster(ctx); err != nil {
+			return err
+		}
 		if err := c.cursor.Update(ctx, func() ([]ledger.Event, error) { return c.state.claim(e.id), nil }); err != nil {
 			return err
 		}

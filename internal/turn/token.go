@@ -26,6 +26,8 @@ func adopt(e ledger.Event, token *access.Token) {
 		b.Owner = token.Owner()
 	case *ledger.TokenChanged:
 		b.Token = token.ID()
+	case *ledger.ServersLent:
+		b.Node = ""
 	case *ledger.CallReceived:
 		b.Owner, b.Token = token.Owner(), token.ID()
 	}
