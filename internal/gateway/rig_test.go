@@ -39,6 +39,7 @@ type rig struct {
 	store      ledger.Store
 	dispatcher *dispatch.Dispatcher
 	gateway    atomic.Pointer[gateway.Gateway]
+	confirm    func(context.Context) error
 	stop       func()
 }
 
@@ -76,7 +77,7 @@ func (r *rig) start() {
 	pool := upstream.NewPool(r.source, store, log)
 	d := dispatch.New(store, pool, r.source, log)
 	must(r.t, d.Recover(r.t.Context()))
-	g := gateway.New(gateway.Options{Config: r.source, Pool: pool, Dispatcher: d, Store: store, Logger: log, Version: "1"})
+	g := gateway.New(gateway.Options{Config: r.source, Pool: pool, Dispatcher: d, Store: store, Logger: log, Version: "1", Confirm: r.confirm})
 	r.store, r.dispatcher = store, d
 	r.gateway.Store(g)
 	r.stop = func() {
