@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waybill/internal/access"
 	"waybill/internal/contract"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
@@ -172,7 +173,11 @@ func (d *Dispatcher) GiveInput(ctx context.Context, id, key string, result jsont
 		return err
 	}
 	errClosed := fault.New(fault.User, "question-closed", "call %s has no open question %q", id, key)
-	questions := c.Record().Questions
+	r := c.Record()
+	if bar := forbidden(access.From(ctx), r.Server, r.Tool); bar != nil {
+		return bar
+	}
+	questions := r.Questions
 	i := slices.IndexFunc(questions, func(q contract.Question) bool { return q.Key == key })
 	if i < 0 {
 		return errClosed

@@ -41,8 +41,8 @@ type Options struct {
 	Confirm func(context.Context) error
 }
 
-// A Gateway is the http.Handler of /mcp, all below it, and /sse. It checks neither
-// tokens nor origins.
+// A Gateway is the http.Handler of /mcp, all below it, and /sse. It serves one
+// token, and checks neither that a request bears it nor its origin.
 type Gateway struct {
 	token *access.Token
 	// asToken bears the token, and never ends.

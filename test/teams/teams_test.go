@@ -78,6 +78,7 @@ func TestATokenCannotBorrowAWiderOnesTools(t *testing.T) {
 	narrow.API(http.MethodPost, "/api/calls/"+ran+"/rerun", nil, &rerun)
 	w.holds("running its call again", w.awaitEnd(narrow, rerun.ID).Fault.Code, access.CodeForbidden)
 	w.holds("approving its call", ask(narrow, "POST /api/calls/"+w.start(d, "desk", "write", nil)+"/decision", object{"allow": true}), "status 403")
+	w.holds("answering its call", ask(narrow, "POST /api/calls/"+w.start(d, "shop", "ask", nil)+"/input", object{"result": object{"action": "accept"}}), "status 403")
 
 	chat.Send("call shop__write {}")
 	w.holds("the wider token's next turn", chat.Await(ledger.StatusIdle).Answer(), "Result: ok")
@@ -159,7 +160,7 @@ func TestTokensAreManagedByCommandAndNeverStored(t *testing.T) {
 	harness.Eventually(t, "her server to end", func() bool { return !running(process) })
 }
 
-func TestANodeWithNoTokenOfItsClustersIsRefused(t *testing.T) {
+func TestANodeThatWouldGenerateItsOwnTokenIsRefused(t *testing.T) {
 	t.Parallel()
 	d := harness.Prepare(t, harness.Options{Env: []string{"WAYBILL_TOKEN="}})
 	if out := d.Run("serve", "--database", "postgres:///none?host="+d.Home, "--temporal", "127.0.0.1:1"); out.Code == 0 || !strings.Contains(out.Stderr, "needs WAYBILL_TOKEN") {
