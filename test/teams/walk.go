@@ -186,6 +186,7 @@ func (e *estate) walkLive(other *harness.Daemon) {
 	asking := e.start(d, "desk", "write", nil)
 	d.Decide(e.waiting, true)
 	d.Conversation(e.waitingChat).Await(ledger.StatusIdle)
+	seen += theirs.until(other.NewConversation().ID) // Updates come in order, so this one ends the wait.
 	d.API(http.MethodDelete, "/api/conversations/"+e.waitingChat, nil, nil)
 	e.holds("the first owner's tab", own.until(`"erased"`), asking, e.waitingChat)
 	seen += theirs.until(other.NewConversation().ID)
