@@ -123,6 +123,9 @@ func (t *streamable) refused(x *exchange, resp *http.Response, body []byte) erro
 	answered := err == nil && m.Error != nil && ownID(m.ID) == x.id
 	handshake := x.Method == "initialize" || x.Method == "server/discover"
 	switch code := ParseError(m.Error).Code; {
+	case answered && x.Method == "tools/call" && t.fromTool(failure):
+		t.c.answer(x.id, replyOf(&m))
+		return nil
 	case t.expired(failure):
 		failure.Resend = true
 	case !handshake && wrongTransport(resp.StatusCode) && (code == CodeUnsupportedRevision || x.revision.Modern() && !answered && code != CodeHeaderMismatch):
@@ -136,16 +139,36 @@ func (t *streamable) refused(x *exchange, resp *http.Response, body []byte) erro
 	return failure
 }
 
+// fromTool reports whether an error that looks like a forgotten session is the tool's
+// own. Some servers give those a 400 or 404 too, and sending such a call again would
+// repeat it. Where the words leave doubt, a ping shows whether the session lives.
+func (t *streamable) fromTool(failure *Failure) bool {
+	certain := failure.Status == http.StatusNotFound && speaksOfSession(failure)
+	if t.sessionID() == "" || !looksExpired(failure) || certain {
+		return false
+	}
+	_, err := t.c.exchange(t.c.ctx, &Request{Method: "ping", Total: steadyStream})
+	return !fault.Is(err, FaultSessionExpired)
+}
+
 // expired retires the connection if failure shows that the server forgot the session.
 func (t *streamable) expired(failure *Failure) bool {
 	return t.sessionID() != "" && t.c.expired(failure)
 }
 
-// expired is for a connection that has a session. The rule is 404, but many servers send 400.
-func (c *Client) expired(failure *Failure) bool {
+// looksExpired goes beyond the rule, which is 404, because many servers send 400.
+func looksExpired(failure *Failure) bool {
+	return failure.Status == http.StatusNotFound || failure.Status == http.StatusBadRequest && speaksOfSession(failure)
+}
+
+func speaksOfSession(failure *Failure) bool {
 	said := strings.ToLower(failure.Fault.Evidence)
-	forgot := strings.Contains(said, "session") || strings.Contains(said, "not initialized")
-	if failure.Status != http.StatusNotFound && (failure.Status != http.StatusBadRequest || !forgot) {
+	return strings.Contains(said, "session") || strings.Contains(said, "not initialized")
+}
+
+// expired is for a connection that has a session.
+func (c *Client) expired(failure *Failure) bool {
+	if !looksExpired(failure) {
 		return false
 	}
 	failure.Fault = fault.New(fault.Server, FaultSessionExpired, "the server no longer knows the session").

@@ -362,3 +362,21 @@ func TestTheCallersCapabilitiesAndTokenGoAlong(t *testing.T) {
 	equal(t, "other members", string(meta.Get("trace")), "1")
 	equal(t, "has a progress token", meta.Get(mcpwire.MetaProgressToken) != nil, true)
 }
+
+func TestAToolsOwnErrorIsNotTakenForAForgottenSession(t *testing.T) {
+	t.Parallel()
+	for status, words := range map[int]string{400: "saved, but the browser session crashed", 404: "deleted, but its parent was not found"} {
+		var forgotten atomic.Bool
+		s := twistedServer(t, func(w http.ResponseWriter, _ *http.Request, m mcpwire.Message) bool {
+			return (calls(m, "write") || forgotten.Load()) && respond(w, status, "application/json", refusal(m, -32000, words))
+		})
+		equal(t, "the answer", mcpwire.ParseError(send(t, s, toolCall("write", "")).Error).Message, words)
+		equal(t, "restarts", s.Status().Restarts, 0)
+
+		forgotten.Store(true)
+		r := toolCall("write", "")
+		r.Sending = func() error { return nil }
+		_, err := s.Request(t.Context(), r)
+		equal(t, "to be sent again", failure(t, err, mcpwire.FaultSessionExpired, neverRan).Resend, true)
+	}
+}
