@@ -35,15 +35,27 @@ func parseAll(data []byte, each func(*Message)) (jsontext.Value, error) {
 	m, err := Parse(data)
 	if err == nil {
 		each(&m)
-	} else if head := data[:min(len(data), salvageWindow)]; bytes.Contains(head, []byte(`"method"`)) || !bytes.Contains(data, []byte(`"jsonrpc"`)) {
-		return nil, err // a log line may have an id too
+	} else if !meantAsResponse(data) {
+		return nil, err
 	}
 	return m.ID, err
 }
 
-// ownID reads an id or token that we minted. Some servers turn it into a string.
+// meantAsResponse tells a broken response from a broken request and from a log line,
+// which may have an id too.
+func meantAsResponse(data []byte) bool {
+	if !bytes.Contains(data, []byte(`"jsonrpc"`)) {
+		o := Members(data)
+		return len(o) == 2 && (o.Get("result").Kind() == '{' || o.Get("error", "code") != nil)
+	}
+	before, _, hasMethod := bytes.Cut(data[:min(len(data), salvageWindow)], []byte(`"method"`))
+	return !hasMethod || bytes.Contains(before, []byte(`"result"`)) || bytes.Contains(before, []byte(`"error"`))
+}
+
+// ownID reads an id or token that we minted. Some servers turn it into a string,
+// and some into a float.
 func ownID(raw jsontext.Value) int64 {
-	id, _ := strconv.ParseInt(string(bytes.Trim(raw, `"`)), 10, 64)
+	id, _ := strconv.ParseInt(string(bytes.TrimSuffix(bytes.Trim(raw, `"`), []byte(".0"))), 10, 64)
 	return id
 }
 

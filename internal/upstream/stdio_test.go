@@ -257,3 +257,22 @@ func TestALegacyResultIsNeverTakenForACallHandedBack(t *testing.T) {
 	r.PassInput = true
 	equal(t, "handed back", send(t, only(t, scripted(t, ahead)), r).InputRequired, false)
 }
+
+var sloppy = define("sloppy", func(_ *puppet, m mcpwire.Message) bool {
+	return calls(m, "reply") && say(strings.ReplaceAll(m.Params.Text("arguments", "with"), "ID", string(m.ID)), "\n")
+})
+
+func TestASloppyReplyEndsItsCallAtOnce(t *testing.T) {
+	t.Parallel()
+	s := only(t, scripted(t, sloppy))
+	with := func(line string) string { return `{"with":` + string(mcpwire.Quote(line)) + `}` }
+	equal(t, "under a float id", call(t, s, "reply", with(`{"jsonrpc":"2.0","id":ID.0,"result":`+content("ok")+`}`)), "ok")
+	for line, cause := range map[string]string{
+		`{"id":ID,"result":{}}`:                                       `"jsonrpc" must be`,
+		`{"id":ID,"error":{"code":1}}`:                                `"jsonrpc" must be`,
+		`{"jsonrpc":"2.0","id":ID,"result":{"method":"GET","n":NaN}}`: "invalid JSON",
+	} {
+		_, err := s.Request(t.Context(), toolCall("reply", with(line)))
+		failure(t, err, mcpwire.FaultBadReply, mayHaveRun, cause)
+	}
+}
