@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -69,6 +70,16 @@ func unsupported(requested mcpwire.Revision) Response {
 	e := mcpwire.Errorf(mcpwire.CodeUnsupportedRevision, "protocol version %q is not supported here", requested)
 	e.Data = mcpwire.Object{mcpwire.Field("supported", supported()), mcpwire.Field("requested", mcpwire.Quote(string(requested)))}.JSON()
 	return Failure(e)
+}
+
+// namelessClient is a legacy client that skipped the handshake or keeps no session,
+// as curl and many scripts do. It is nil if the header names no legacy revision.
+func namelessClient(header http.Header, endpoint string) *Client {
+	revision := cmp.Or(revisionOf(header), mcpwire.Rev20250326)
+	if !revision.Known() || revision.Modern() {
+		return nil
+	}
+	return &Client{Endpoint: endpoint, Revision: revision, Session: first(header, LinkHeader)}
 }
 
 // modernClient reads the client from a request's _meta, or refuses the request.

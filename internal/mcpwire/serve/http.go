@@ -78,13 +78,13 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, endpoint string) {
 		}
 	}
 	x := &exchange{server: s, ctx: r.Context(), w: w, accepts: acceptsOf(r.Header)}
-	switch revision := revisionOf(r.Header); {
+	switch {
 	case it.modern():
 	case !p.batched && it.Method == "initialize" && it.IsRequest():
 		x.session = s.newSession(newSessionID(), Client{Endpoint: endpoint}, true)
 		s.addSession(x.session)
 		w.Header().Set(mcpwire.HeaderSession, x.session.id)
-	case hasSession || !revision.Modern():
+	case hasSession:
 		if x.session = s.sessionOf(w, r, endpoint); x.session == nil {
 			return
 		}
@@ -101,11 +101,6 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, endpoint string) {
 // sessionOf returns the session that r names, or refuses r.
 func (s *Server) sessionOf(w http.ResponseWriter, r *http.Request, endpoint string) *Session {
 	id, revision := first(r.Header, mcpwire.HeaderSession), revisionOf(r.Header)
-	if id == "" {
-		Refuse(w, http.StatusBadRequest, Errorf(mcpwire.CodeInvalidRequest,
-			"the Mcp-Session-Id header is missing: send initialize first, or speak revision %s", mcpwire.Latest))
-		return nil
-	}
 	session := s.Session(id)
 	if session == nil || !session.stored || session.Client().Endpoint != endpoint {
 		refuseSession(w)

@@ -125,13 +125,18 @@ func (s *Server) admit(x *exchange, p *parcel, endpoint string, header http.Head
 func (s *Server) enter(x *exchange, it *item, endpoint string) {
 	req := &it.request
 	req.exchange, it.ctx = x, x.ctx
-	if x.session == nil || it.modern() {
+	switch {
+	case it.modern():
+	case x.session != nil:
+		req.Session, req.Client = x.session, x.session.Client()
+	default:
+		req.Client = namelessClient(req.Header, endpoint)
+	}
+	if req.Client == nil {
 		if req.Client, it.refusal = modernClient(req, endpoint); it.refusal.Error != nil {
 			it.refusal.status = http.StatusBadRequest
 			return
 		}
-	} else {
-		req.Session, req.Client = x.session, x.session.Client()
 	}
 	switch {
 	case x.session != nil:

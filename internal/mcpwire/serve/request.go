@@ -64,7 +64,7 @@ type Request struct {
 	// Meta is the _meta of Params.
 	Meta   mcpwire.Object
 	Client *Client
-	// Session is nil in the modern era.
+	// Session is nil in the modern era, and for a legacy client that keeps none.
 	Session *Session
 	// Header is nil unless the request came by Streamable HTTP.
 	Header http.Header

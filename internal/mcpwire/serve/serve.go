@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -29,7 +30,7 @@ type Handler interface {
 	// Describe answers initialize and server/discover.
 	Describe(ctx context.Context, client *Client) Description
 	// Handle answers any request that is not about the connection itself. A lost
-	// connection ends ctx only in the modern era, where it counts as cancellation.
+	// connection ends ctx only if there is no session.
 	Handle(ctx context.Context, req *Request) Response
 }
 
@@ -128,6 +129,10 @@ func (s *Server) route(ctx context.Context, req *Request) Response {
 	case "initialize", "ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe":
 		if modern {
 			return NoMethod(req.Method)
+		}
+		if req.Session == nil && req.Method != "ping" {
+			return Errorf(mcpwire.CodeInvalidRequest, "%s needs a session: send initialize on its own, then the Mcp-Session-Id header that it gives", req.Method).
+				withStatus(http.StatusBadRequest)
 		}
 	}
 	switch req.Method {
