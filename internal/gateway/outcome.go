@@ -25,7 +25,7 @@ func (g *Gateway) deliver(ctx context.Context, f *flight, req *serve.Request, jo
 			f.call.ID(), waitTool, fault.From(err).Report()))
 	case reply.InputRequired:
 		g.rounds.note(f.call, f.approved)
-	case joined:
+	case joined && malformed(reply) == nil:
 		reply = withJoinNote(reply, f.call.Record())
 	}
 	resp := responseOf(reply, nil)
@@ -60,6 +60,9 @@ func awaitSuccessor(ctx context.Context, req *serve.Request, err error) {
 func responseOf(reply upstream.Reply, err error) serve.Response {
 	if err != nil {
 		return serve.Failure(err)
+	}
+	if f := malformed(reply); f != nil {
+		return serve.Failure(f)
 	}
 	return serve.Response{Result: reply.Result, Error: reply.Error, Members: reply.Members}
 }

@@ -115,17 +115,12 @@ func (g *Gateway) listTools(ctx context.Context, e endpoint, req *serve.Request)
 // define returns a tool as its server defines it, but for its name and for what the
 // gateway adds: any tool can be a task, and none has to be.
 func (e endpoint) define(tool *upstream.Tool, asTask bool) jsontext.Value {
-	original := mcpwire.Members(tool.Definition)
-	definition, changed := original, e.server == nil
-	if changed {
-		definition = definition.With("name", mcpwire.Quote(tool.Alias))
+	definition, changed := mended(mcpwire.Members(tool.Definition))
+	if e.server == nil {
+		definition, changed = definition.With("name", mcpwire.Quote(tool.Alias)), true
 	}
-	if execution := mcpwire.Members(original.Get("execution")); asTask || execution.Text("taskSupport") == "required" {
+	if execution := mcpwire.Members(definition.Get("execution")); asTask || execution.Text("taskSupport") == "required" {
 		definition, changed = definition.With("execution", execution.With("taskSupport", jsontext.Value(`"optional"`)).JSON()), true
-	}
-	// SDKs refuse a whole list for one schema that is not of an object.
-	if schema := mcpwire.Members(tool.InputSchema); schema.Text("type") != "object" {
-		definition, changed = definition.With("inputSchema", schema.With("type", jsontext.Value(`"object"`)).JSON()), true
 	}
 	if !changed {
 		return tool.Definition

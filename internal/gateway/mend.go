@@ -1,0 +1,59 @@
+package gateway
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/fault"
+	"waybill/internal/mcpwire"
+	"waybill/internal/upstream"
+)
+
+// An optional is a member that may be left out, but not be of another kind.
+type optional struct {
+	name string
+	kind jsontext.Kind
+}
+
+var (
+	toolMembers = []optional{
+		{"title", '"'}, {"description", '"'}, {"annotations", '{'}, {"outputSchema", '{'}, {"execution", '{'}, {"icons", '['}, {"_meta", '{'},
+	}
+	schemaMembers = []optional{{"properties", '{'}, {"required", '['}}
+)
+
+// withoutMisfits drops the members that are of the wrong kind, most often null.
+func withoutMisfits(o mcpwire.Object, members []optional) (_ mcpwire.Object, changed bool) {
+	for _, m := range members {
+		if value := o.Get(m.name); value != nil && value.Kind() != m.kind {
+			o, changed = o.Without(m.name), true
+		}
+	}
+	return o, changed
+}
+
+// mended returns a tool's definition in a form that SDKs take. They refuse a whole
+// list, with the tools of every other server, for one that is not.
+func mended(definition mcpwire.Object) (_ mcpwire.Object, changed bool) {
+	definition, changed = withoutMisfits(definition, toolMembers)
+	schema, misfit := withoutMisfits(mcpwire.Members(definition.Get("inputSchema")), schemaMembers)
+	if misfit || schema.Text("type") != "object" {
+		return definition.With("inputSchema", schema.With("type", jsontext.Value(`"object"`)).JSON()), true
+	}
+	return definition, changed
+}
+
+// malformed describes a reply that is neither a result nor an error to an SDK, which
+// would drop it and go on waiting. It is nil for any other.
+func malformed(reply upstream.Reply) *fault.Fault {
+	seen := reply.Result
+	if reply.Error != nil {
+		failure := mcpwire.Members(reply.Error)
+		if seen = reply.Error; failure.Get("code").Kind() == '0' && failure.Get("message").Kind() == '"' {
+			return nil
+		}
+	} else if seen.Kind() == '{' {
+		return nil
+	}
+	return fault.New(fault.Server, mcpwire.FaultBadReply, "the server answered, but with neither a result object nor an error with a code and a message").
+		WithEvidence("%.1000s", seen)
+}

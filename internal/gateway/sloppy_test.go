@@ -1,0 +1,63 @@
+package gateway_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"waybill/internal/config"
+	"waybill/internal/mcpwire"
+	"waybill/internal/testserver"
+)
+
+// withSloppyServer returns a client of a server that lists these tools, and answers
+// a call with the members in its argument "with".
+func withSloppyServer(t *testing.T, tools string) *client {
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		m, _ := mcpwire.Parse(body)
+		if !m.IsRequest() {
+			return
+		}
+		answer := m.Params.Text("arguments", "with")
+		if m.Method != "tools/call" {
+			answer = `"result":{"protocolVersion":"2025-03-26","tools":` + tools + `}`
+		}
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,%s}`, m.ID, answer)
+	}))
+	t.Cleanup(web.Close)
+	return newRig(t, config.Config{Servers: []*config.Server{{Name: "s", URL: web.URL}}}).connect(legacy, "/mcp", "app", `{}`)
+}
+
+func TestOneToolWithNullsDoesNotSpoilTheList(t *testing.T) {
+	t.Parallel()
+	c := withSloppyServer(t, `[{"name":"a","description":null,"annotations":[],"own":null,"inputSchema":{"type":"object","required":null,"own":null}},{"name":"b"}]`)
+	has(t, c.list("tools/list"), `{"name":"s__a","own":null,"inputSchema":{"type":"object","own":null}}`, `{"name":"s__b","inputSchema":{"type":"object"}}`)
+}
+
+func TestAReplyThatAnSDKWouldDropBecomesAnError(t *testing.T) {
+	t.Parallel()
+	c := withSloppyServer(t, `[{"name":"a"}]`)
+	answered := func(with string) string { return c.call("s__a", fmt.Sprintf(`{"with":%q}`, with)) }
+	for with, seen := range map[string]string{`"result":null`: "null", `"result":"done"`: "done", `"error":"boom"`: "boom", `"error":{"message":"no code"}`: "no code"} {
+		has(t, answered(with), `"error":{"code":-32603`, mcpwire.FaultBadReply, seen)
+	}
+	has(t, answered(`"error":{"code":7,"message":"","own":1}`), `"error":{"code":7,"message":"","own":1}`)
+}
+
+func TestAClientWithNoHandshakeIsServedAndItsWriteRunsOnce(t *testing.T) {
+	t.Parallel()
+	r, s := withServer(t, legacy)
+	c := &client{t: t, url: r.url + "/mcp/s"}
+	has(t, c.list("tools/list"), `"name":"write"`)
+	abandon(c, s)
+	again := c.start("write", held).await()
+	s.Release("g")
+	has(t, again.text(), ok, joinNote)
+	ran(t, s, "write", 1)
+	if cancelled := s.Log(testserver.Cancelled, "write"); len(cancelled) > 0 {
+		t.Error("hanging up cancelled the call")
+	}
+}
