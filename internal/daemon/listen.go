@@ -96,7 +96,7 @@ type server struct {
 // serving fails, failed is called.
 func (p *port) serve(handler http.Handler, logger *slog.Logger, failed func()) *server {
 	s := &server{ended: make(chan struct{}), Server: http.Server{
-		Handler:           handler,
+		Handler:           lingering(handler),
 		TLSConfig:         p.tls,
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       15 * time.Minute,
