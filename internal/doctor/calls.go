@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"waybill/internal/config"
+	"waybill/internal/fault"
 	"waybill/internal/mcpwire"
 	"waybill/internal/upstream"
 )
@@ -132,6 +133,10 @@ func (a attempt) judge(c *check, what string) bool {
 		return false
 	case a.err != nil:
 		c.blame(a.err, "call-unanswered", what)
+		if leftWaiting(a.err) {
+			c.find("call-unanswered", "%s was sent, and no answer to it came back", what).by(fault.From(a.err).Party).
+				fix("answer every request under its own id before the response ends, also when the handler fails")
+		}
 		return false
 	case a.reply.Error != nil:
 		refusal := mcpwire.ParseError(a.reply.Error)
@@ -154,6 +159,11 @@ func (a attempt) judge(c *check, what string) bool {
 		}
 	}
 	return true
+}
+
+// leftWaiting reports whether a call's response ended without its answer.
+func leftWaiting(err error) bool {
+	return fault.Is(err, mcpwire.FaultStreamEnded) || fault.Is(err, mcpwire.FaultConnectionLost) || fault.Is(err, mcpwire.FaultBadReply)
 }
 
 // bunched reports whether a call that took a while was silent until its very end.

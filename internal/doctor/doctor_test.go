@@ -31,7 +31,11 @@ func TestEachMisbehaviourOverHTTPIsNamedAndNothingElse(t *testing.T) {
 		}
 		t.Run(m.Name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				expect(t, diagnoseHandler(t, httpProbe(t, m.Name), config.Server{}, Options{}), m.Name)
+				want := []string{m.Name}
+				if m.Name == "stream-ended" {
+					want = append(want, "call-unanswered")
+				}
+				expect(t, diagnoseHandler(t, httpProbe(t, m.Name), config.Server{}, Options{}), want...)
 			})
 		})
 	}
@@ -126,7 +130,7 @@ func TestWhatTheSpecificationAllowsIsToldFromWhatHangsClients(t *testing.T) {
 		"a call that is forbidden":  {isCall, reply(403, "text/plain", "no"), []string{"error unauthorized"}},
 		"a call over a rate limit":  {isCall, reply(429, "text/plain", "slow down"), []string{"warning rate-limited"}},
 		"a call that gets only 202": {isCall, reply(202, document, ""), []string{"error call-unanswered"}},
-		"a call that drops":         {isCall, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, []string{"error connection-lost"}},
+		"a call that drops":         {isCall, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, []string{"error connection-lost", "error call-unanswered"}},
 		"a call lost in one era":    {isModernCall, hang, []string{"error call-unanswered"}},
 		"a web page":                {always, reply(200, "text/html", "<p>hello"), []string{"error bad-reply"}},
 		"a redirect elsewhere":      {always, http.RedirectHandler("http://127.0.0.1:81/mcp/", http.StatusTemporaryRedirect).ServeHTTP, []string{"error redirect-refused"}},
