@@ -20,6 +20,7 @@ func (a *API) registerUpkeep(mux *http.ServeMux) {
 
 func (a *API) backup(w http.ResponseWriter, r *http.Request, _ none) error {
 	offer(w, "waybill.backup", "application/gzip")
+	_ = http.NewResponseController(w).Flush() // So a failure shows as a cut, and not as a dead daemon.
 	if err := upkeep.Backup(r.Context(), a.everyone, w); err != nil {
 		a.Logger.Error("a backup broke off", "error", err)
 		panic(http.ErrAbortHandler) // The status has left, and this is the way to take it back.

@@ -105,6 +105,8 @@ func outcome(c ledger.Call) string {
 func (m *Metrics) CountCommit(events []ledger.Event) {
 	for _, e := range events {
 		switch b := e.Body.(type) {
+		case *ledger.ConversationCreated:
+			return // Whatever comes with it is imported, and did not happen here.
 		case *ledger.TurnEnded:
 			m.turns.Add(context.Background(), 1, labelled("outcome", string(b.Outcome)))
 			m.countFault(b, b.Fault)

@@ -40,7 +40,8 @@ func TestServersThatAreNotConfiguredShareOneSeries(t *testing.T) {
 }
 
 // trace starts tracing with these variables, and a collector that takes anything.
-func trace(t testing.TB, variables ...string) {
+func trace(t testing.TB, variables ...string) (log *strings.Builder) {
+	log = new(strings.Builder)
 	collector := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(collector.Close)
 	for _, name := range []string{"OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_TRACES_EXPORTER", "OTEL_SDK_DISABLED"} {
@@ -50,11 +51,12 @@ func trace(t testing.TB, variables ...string) {
 		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv(name, strings.Replace(value, "URL", collector.URL, 1))
 	}
-	stop, err := telemetry.StartTracing(t.Context(), "test", slog.New(slog.DiscardHandler))
+	stop, err := telemetry.StartTracing(t.Context(), "test", slog.New(slog.NewTextHandler(log, nil)))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(stop)
+	return log
 }
 
 const endpoint = "OTEL_EXPORTER_OTLP_ENDPOINT=URL"
@@ -75,6 +77,13 @@ func TestTracesAreOffUnlessAskedFor(t *testing.T) {
 				t.Errorf("the params became %s", params.JSON())
 			}
 		})
+	}
+}
+
+func TestAMistypedCollectorKeyIsReportedButNotLogged(t *testing.T) {
+	log := trace(t, endpoint, "OTEL_EXPORTER_OTLP_HEADERS=Authorization: hunter2").String()
+	if !strings.Contains(log, "headers") || strings.Contains(log, "hunter2") {
+		t.Errorf("the log is %q", log)
 	}
 }
 

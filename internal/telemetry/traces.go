@@ -3,12 +3,14 @@ package telemetry
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
@@ -43,6 +45,7 @@ func StartTracing(ctx context.Context, version string, logger *slog.Logger) (sto
 		return func() {}, nil
 	}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { logger.Warn("traces could not be sent", "error", err) }))
+	otel.SetLogger(logr.FromSlogHandler(wordsOnly{logger.Handler()}))
 	exporter, err := otlptracehttp.New(ctx)
 	if err != nil {
 		return nil, err
@@ -61,6 +64,14 @@ func StartTracing(ctx context.Context, version string, logger *slog.Logger) (sto
 			otel.Handle(err)
 		}
 	}, nil
+}
+
+// wordsOnly drops the attributes of OpenTelemetry's complaints, which quote the
+// variable that it could not read, key and all.
+type wordsOnly struct{ slog.Handler }
+
+func (h wordsOnly) Handle(ctx context.Context, r slog.Record) error {
+	return h.Handler.Handle(ctx, slog.NewRecord(r.Time, r.Level, "OpenTelemetry: "+r.Message, r.PC))
 }
 
 func tracesWanted() bool {
@@ -87,7 +98,7 @@ func (s Span) End(err error) {
 	if s.span == nil {
 		return
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, context.Canceled) {
 		f := fault.From(err)
 		s.span.SetAttributes(attributes([]string{"error.type", f.Code, "waybill.party", string(f.Party)})...)
 		s.span.SetStatus(codes.Error, f.Code)
