@@ -5,7 +5,7 @@ import type { Call, CallList, CallState, Door } from "../api/schema.d.ts";
 import { capital, clock } from "../lib/format.ts";
 import { Page } from "../shell/Page.tsx";
 import { openStates } from "../state/call.ts";
-import { daemon, servers } from "../state/daemon.ts";
+import { servers } from "../state/daemon.ts";
 import { Button } from "../ui/Button.tsx";
 import { Await, Empty } from "../ui/Placeholder.tsx";
 import { Charts } from "./Charts.tsx";
@@ -154,7 +154,7 @@ function NoCalls({ filtered }: { filtered: boolean }) {
     <Empty icon={RouteIcon} title="No calls yet">
       <p>
         Every tool call shows here as it moves, whether it comes from a conversation or from an MCP client that you
-        point at <code>{daemon.value?.url}/mcp</code>.
+        point at <code>{location.origin}/mcp</code>.
       </p>
     </Empty>
   );

@@ -18,7 +18,7 @@ import { NextSettingsDialog } from "./Settings.tsx";
 export function NewChatPage() {
   const settings = nextSettings.value;
   const [info, list] = [daemon.value, servers.value];
-  const unready = info && list && ((info.modelFault && !settings.model) || list.length === 0);
+  const unready = info?.admin && list && ((info.modelFault && !settings.model) || list.length === 0);
   const adjusted = !!settings.system || !!settings.servers || Object.values(settings.limits ?? {}).some(Boolean);
   function onSent(id: string) {
     if (location.pathname === "/") navigate(`/c/${id}`);

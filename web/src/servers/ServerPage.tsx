@@ -5,7 +5,7 @@ import { navigate } from "wouter-preact/use-browser-location";
 import { api } from "../api/client.ts";
 import type { Server } from "../api/schema.d.ts";
 import { Page } from "../shell/Page.tsx";
-import { servers } from "../state/daemon.ts";
+import { isAdmin, servers } from "../state/daemon.ts";
 import { Button } from "../ui/Button.tsx";
 import { Code } from "../ui/Code.tsx";
 import { FormDialog, openDialog } from "../ui/Dialog.tsx";
@@ -55,7 +55,7 @@ function Details({ server }: { server: Server }) {
       </div>
       {server.fault && <FaultNote fault={server.fault} tone={server.state === "needs_login" ? "warn" : "bad"} />}
       <div class="stack">
-        <Segments label="View" value={view} options={views} onChange={setView} />
+        {isAdmin.value && <Segments label="View" value={view} options={views} onChange={setView} />}
         {view === "tools" && <Tools server={server} />}
         {view === "stderr" &&
           (server.stderr ? (
@@ -88,20 +88,22 @@ function Actions({ server: { name, state, transport } }: { server: Server }) {
     </FormDialog>
   );
   const items = [
-    { label: "Edit…", icon: Pencil, run: edit },
+    { label: "Edit…", icon: Pencil, run: edit, admin: true },
     { label: "Show its calls", icon: Route, run: () => navigate(`/calls?server=${name}`) },
-    { label: disabled ? "Enable" : "Disable", icon: Power, run: toggle },
+    { label: disabled ? "Enable" : "Disable", icon: Power, run: toggle, admin: true },
     ...(transport === "stdio" ? [] : [{ label: "Log out", icon: LogOut, run: logOut }]),
-    { label: "Remove…", icon: Trash2, danger: true, run: () => openDialog(removing) },
-  ];
+    { label: "Remove…", icon: Trash2, danger: true, run: () => openDialog(removing), admin: true },
+  ].filter(({ admin }) => !admin || isAdmin.value);
   return (
     <>
-      <Button
-        icon={disabled ? Power : RotateCw}
-        onClick={disabled ? toggle : () => api("post", "/api/servers/{name}/restart", { path })}
-      >
-        {disabled ? "Enable" : "Restart"}
-      </Button>
+      {(!disabled || isAdmin.value) && (
+        <Button
+          icon={disabled ? Power : RotateCw}
+          onClick={disabled ? toggle : () => api("post", "/api/servers/{name}/restart", { path })}
+        >
+          {disabled ? "Enable" : "Restart"}
+        </Button>
+      )}
       <Menu label="Server actions" items={items}>
         <Ellipsis aria-hidden />
       </Menu>

@@ -2,7 +2,7 @@ import { Plus, Server as ServerIcon } from "lucide-preact";
 import { Link } from "wouter-preact";
 import type { Server } from "../api/schema.d.ts";
 import { Page } from "../shell/Page.tsx";
-import { daemon, servers } from "../state/daemon.ts";
+import { daemon, isAdmin, servers } from "../state/daemon.ts";
 import { Button } from "../ui/Button.tsx";
 import { openDialog } from "../ui/Dialog.tsx";
 import { FaultNote } from "../ui/FaultNote.tsx";
@@ -19,7 +19,7 @@ export function ServersPage() {
   );
   const shownOnCards = new Set(list?.map(({ fault }) => fault?.message));
   return (
-    <Page title="Servers" actions={!!list?.length && add}>
+    <Page title="Servers" actions={isAdmin.value && !!list?.length && add}>
       {daemon.value?.problems.map(
         (fault, i) => !shownOnCards.has(fault.message) && <FaultNote key={i} fault={fault} tone="warn" />,
       )}
@@ -31,6 +31,10 @@ export function ServersPage() {
             <Card key={server.name} server={server} />
           ))}
         </ul>
+      ) : !isAdmin.value ? (
+        <Empty icon={ServerIcon} title="No servers yet">
+          <p>An MCP server gives the model its tools. Ask an admin for a token that may use one.</p>
+        </Empty>
       ) : (
         <Empty icon={ServerIcon} title="No servers yet">
           <p>

@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { api } from "../api/client.ts";
 import type { Rule, Server, Tool } from "../api/schema.d.ts";
 import { capital, count } from "../lib/format.ts";
+import { isAdmin } from "../state/daemon.ts";
 import { report } from "../state/toasts.ts";
 import { Button } from "../ui/Button.tsx";
 import { Dialog, openDialog } from "../ui/Dialog.tsx";
@@ -31,10 +32,12 @@ export function Tools({ server }: { server: Server }) {
           value={filter}
           onInput={(e) => setFilter(e.currentTarget.value)}
         />
-        <label class="check">
-          Default rule
-          <RulePicker server={server} tool="*" unset="Ask in conversations" />
-        </label>
+        {isAdmin.value && (
+          <label class="check">
+            Default rule
+            <RulePicker server={server} tool="*" unset="Ask in conversations" />
+          </label>
+        )}
       </div>
       <Await loaded={tools}>{(all) => <List server={server} tools={all.filter(matches)} />}</Await>
     </>
@@ -65,7 +68,7 @@ function List({ server, tools }: { server: Server; tools: Tool[] }) {
                 Always allowed: revoke
               </Button>
             )}
-            <RulePicker server={server} tool={tool.name} unset="Default" />
+            {isAdmin.value && <RulePicker server={server} tool={tool.name} unset="Default" />}
             <Button icon={Play} label={`Try ${tool.name}`} onClick={() => openTester(server.name, tool)} />
           </li>
         ))}

@@ -44,12 +44,14 @@ export function Settings({ keys }: { keys: readonly (readonly [string, string])[
         ))}
       </dl>
       <dl class="pairs">
-        {Object.entries({ Version: info?.version, Config: info?.config, Data: info?.data }).map(([name, value]) => (
-          <div key={name}>
-            <dt>{name}</dt>
-            <dd class="mono">{value}</dd>
-          </div>
-        ))}
+        {Object.entries({ Version: info?.version, Owner: info?.owner, Config: info?.config, Data: info?.data })
+          .filter(([, value]) => value)
+          .map(([name, value]) => (
+            <div key={name}>
+              <dt>{name}</dt>
+              <dd class="mono">{value}</dd>
+            </div>
+          ))}
       </dl>
       <div class="actions">
         <Button icon={LogOut} onClick={signOut}>

@@ -1,10 +1,12 @@
 // What the live connection says of the daemon as a whole. Each is unset until it has spoken.
-import { signal } from "@preact/signals";
+import { computed, signal } from "@preact/signals";
 import { onUpdate } from "../api/live.ts";
 import type { Call, Daemon, Server } from "../api/schema.d.ts";
 import { notifyOfCall } from "./notifications.ts";
 
 export const daemon = signal<Daemon>();
+/** Whether this browser's token may change servers. Nothing that needs that is shown otherwise. */
+export const isAdmin = computed(() => !!daemon.value?.admin);
 export const servers = signal<Server[]>();
 /** The calls outside conversations that wait for a person. */
 export const waitingCalls = signal<Call[]>();
