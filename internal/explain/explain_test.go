@@ -244,3 +244,15 @@ func BenchmarkExplain(b *testing.B) {
 		explain(b, path, Options{})
 	}
 }
+
+func TestAnyCompletionErrorLinesTheLogsUp(t *testing.T) {
+	for _, words := range []string{"Request failed", "stream reset", "something new"} {
+		dir, _ := story(t, "lost-conversation", func(name string, data []byte) (string, []byte) {
+			return name, bytes.ReplaceAll(data, []byte("Request failed TypeError: network error"), []byte(words))
+		})
+		original, _ := story(t, "lost-conversation", nil)
+		if got, want := explain(t, dir, Options{}).Zone.Name, explain(t, original, Options{}).Zone.Name; got != want {
+			t.Errorf("with %q the zone is %s, want %s", words, got, want)
+		}
+	}
+}

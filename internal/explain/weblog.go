@@ -55,9 +55,10 @@ func webEvent(line []byte) (Event, bool) {
 		return Event{Kind: IdleTimeout, Note: "a watchdog ended the model's stream as idle"}, true
 	case !has(line, "[COMPLETION]"):
 		return Event{}, false
-	case has(line, "network error", "Failed to fetch", "net::ERR_", "Connection error"):
+	case has(line, "network error", "Failed to fetch", "net::ERR_", "Connection error", "ECONNRESET", "onnection reset", "tream reset"):
 		return Event{Kind: StreamTorn, Note: "the model's stream broke with a network error"}, true
-	case has(line, "Request failed", "stream error") && !has(line, "AbortError"):
+	case has(line, "AbortError", "Not retryable"): // The user's stop, and a remark on a failure that has its own line.
+	case has(line, "Request failed", "stream error", "[error]"):
 		return Event{Kind: ModelFailed, Note: "the request to the model failed"}, true
 	}
 	return Event{}, false

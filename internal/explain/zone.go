@@ -116,7 +116,9 @@ func readAnchors(ctx context.Context, sources []*Source) (anchors []*anchor, wri
 		}
 		var last time.Time
 		for e := range s.events(ctx, time.UTC) {
-			last = e.At
+			if last = e.At; e.Kind == ModelFailed {
+				e.Kind = StreamTorn // However it is worded, it follows the result that set it off.
+			}
 			if e.Kind == Asked || e.Kind == StreamTorn || e.Kind == awake && e.Line > 0 {
 				anchors = append(anchors, &anchor{kind: e.Kind, wall: e.At})
 			}
