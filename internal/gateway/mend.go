@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"cmp"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"waybill/internal/fault"
@@ -17,6 +19,10 @@ type optional struct {
 var (
 	toolMembers = []optional{
 		{"title", '"'}, {"description", '"'}, {"annotations", '{'}, {"outputSchema", '{'}, {"execution", '{'}, {"icons", '['}, {"_meta", '{'},
+	}
+	// itemMembers are those of prompts, resources and templates.
+	itemMembers = []optional{
+		{"title", '"'}, {"description", '"'}, {"mimeType", '"'}, {"size", '0'}, {"arguments", '['}, {"annotations", '{'}, {"icons", '['}, {"_meta", '{'},
 	}
 	schemaMembers = []optional{{"properties", '{'}, {"required", '['}}
 )
@@ -40,6 +46,23 @@ func mended(definition mcpwire.Object) (_ mcpwire.Object, changed bool) {
 		return definition.With("inputSchema", schema.With("type", jsontext.Value(`"object"`)).JSON()), true
 	}
 	return definition, changed
+}
+
+// mendedItem is mended for the other lists. It is nil if the item lacks what it is
+// asked for by, and so is of no use.
+func mendedItem(raw jsontext.Value, capability string) mcpwire.Object {
+	item, _ := withoutMisfits(mcpwire.Members(raw), itemMembers)
+	key := item.Text("name")
+	if capability == "resources" {
+		key = cmp.Or(item.Text("uri"), item.Text("uriTemplate"))
+	}
+	switch {
+	case key == "":
+		return nil
+	case item.Get("name").Kind() != '"':
+		return item.With("name", mcpwire.Quote(key))
+	}
+	return item
 }
 
 // malformed describes a reply that is neither a result nor an error to an SDK, which

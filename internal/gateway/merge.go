@@ -90,11 +90,15 @@ func (g *Gateway) listMerged(ctx context.Context, e endpoint, req *serve.Request
 		if o.err != nil {
 			unavailable[o.entry.Name] = fault.From(o.err)
 		}
-		for _, item := range o.items {
-			if prompt := mcpwire.Members(item); capability == "prompts" {
-				item = prompt.With("name", mcpwire.Quote(upstream.Alias(o.entry.Name, prompt.Text("name")))).JSON()
+		for _, raw := range o.items {
+			item := mendedItem(raw, capability)
+			if item == nil {
+				continue
 			}
-			items = append(items, item)
+			if capability == "prompts" {
+				item = item.With("name", mcpwire.Quote(upstream.Alias(o.entry.Name, item.Text("name"))))
+			}
+			items = append(items, item.JSON())
 		}
 	}
 	return listResult(mergedLists[req.Method], items, unavailable)

@@ -12,9 +12,9 @@ import (
 	"waybill/internal/testserver"
 )
 
-// withSloppyServer returns a client of a server that lists these tools, and answers
+// withSloppyServer returns a client of a server that has these lists, and answers
 // a call with the members in its argument "with".
-func withSloppyServer(t *testing.T, tools string) *client {
+func withSloppyServer(t *testing.T, lists string) *client {
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		m, _ := mcpwire.Parse(body)
@@ -23,7 +23,7 @@ func withSloppyServer(t *testing.T, tools string) *client {
 		}
 		answer := m.Params.Text("arguments", "with")
 		if m.Method != "tools/call" {
-			answer = `"result":{"protocolVersion":"2025-03-26","tools":` + tools + `}`
+			answer = `"result":{"protocolVersion":"2025-03-26","capabilities":{"tools":{},"prompts":{},"resources":{}},` + lists + `}`
 		}
 		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,%s}`, m.ID, answer)
 	}))
@@ -33,13 +33,20 @@ func withSloppyServer(t *testing.T, tools string) *client {
 
 func TestOneToolWithNullsDoesNotSpoilTheList(t *testing.T) {
 	t.Parallel()
-	c := withSloppyServer(t, `[{"name":"a","description":null,"annotations":[],"own":null,"inputSchema":{"type":"object","required":null,"own":null}},{"name":"b"}]`)
+	c := withSloppyServer(t, `"tools":[{"name":"a","description":null,"annotations":[],"own":null,"inputSchema":{"type":"object","required":null,"own":null}},{"name":"b"}]`)
 	has(t, c.list("tools/list"), `{"name":"s__a","own":null,"inputSchema":{"type":"object","own":null}}`, `{"name":"s__b","inputSchema":{"type":"object"}}`)
+}
+
+func TestOneBadPromptOrResourceDoesNotSpoilAMergedList(t *testing.T) {
+	t.Parallel()
+	c := withSloppyServer(t, `"tools":[],"prompts":[null,{"name":"p","arguments":null}],"resources":[{"name":"nowhere"},{"uri":"x:y","mimeType":null,"own":null}]`)
+	has(t, c.list("prompts/list"), `"prompts":[{"name":"s__p"}]`)
+	has(t, c.list("resources/list"), `"resources":[{"uri":"x:y","own":null,"name":"x:y"}]`)
 }
 
 func TestAReplyThatAnSDKWouldDropBecomesAnError(t *testing.T) {
 	t.Parallel()
-	c := withSloppyServer(t, `[{"name":"a"}]`)
+	c := withSloppyServer(t, `"tools":[{"name":"a"}]`)
 	answered := func(with string) string { return c.call("s__a", fmt.Sprintf(`{"with":%q}`, with)) }
 	for with, seen := range map[string]string{`"result":null`: "null", `"result":"done"`: "done", `"error":"boom"`: "boom", `"error":{"message":"no code"}`: "no code"} {
 		has(t, answered(with), `"error":{"code":-32603`, mcpwire.FaultBadReply, seen)
