@@ -57,6 +57,8 @@ func heldUp(failure error) error {
 // alive lasts as long as the node.
 func (s *Scheduler) alive(ctx context.Context) error { return beatUntil(ctx, s.life.Done()) }
 
+func answer(context.Context) error { return nil }
+
 func (s *Scheduler) adopt(ctx context.Context, node string) (err error) {
 	if node == s.Dispatcher.Node {
 		return nil // It is not gone after all.

@@ -106,6 +106,7 @@ func (s *Scheduler) register() {
 
 	options.DisableWorkflowWorker = true
 	s.self = worker.New(s.client, nodeQueue(s.Dispatcher.Node), options)
+	s.self.RegisterActivityWithOptions(answer, activity.RegisterOptions{Name: answerActivity})
 	s.self.RegisterActivityWithOptions(s.advance, activity.RegisterOptions{Name: advanceActivity})
 	s.self.RegisterActivityWithOptions(s.alive, activity.RegisterOptions{Name: aliveActivity})
 }

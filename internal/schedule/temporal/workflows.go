@@ -1,10 +1,8 @@
 package temporal
 
 import (
-	"errors"
 	"time"
 
-	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 )
@@ -17,6 +15,7 @@ const (
 	advanceActivity      = "Advance"
 	writeOffActivity     = "WriteOff"
 	aliveActivity        = "Alive"
+	answerActivity       = "Answer"
 	adoptActivity        = "Adopt"
 	wakeSignal           = "wake"
 )
@@ -76,11 +75,12 @@ func advance(ctx workflow.Context, id string) error {
 
 // node waits until a node has gone, and then has another adopt the calls that it
 // was running outside conversations. Missed heartbeats alone may be Temporal's own
-// outage, so a node has gone only when it also fails to take a new task.
+// outage, so a node has gone only when it also fails to answer a new task. That
+// it takes one proves nothing: the polls of a frozen node stay open.
 func node(ctx workflow.Context, id string) error {
-	err := workflow.ExecuteActivity(onceOn(ctx, id), aliveActivity).Get(ctx, nil)
-	timeout, timedOut := errors.AsType[*temporal.TimeoutError](err)
-	if err != nil && (!timedOut || timeout.TimeoutType() != enums.TIMEOUT_TYPE_SCHEDULE_TO_START) {
+	onNode := onceOn(ctx, id)
+	if workflow.ExecuteActivity(onNode, aliveActivity).Get(ctx, nil) != nil &&
+		workflow.ExecuteActivity(workflow.WithScheduleToCloseTimeout(onNode, silence), answerActivity).Get(ctx, nil) == nil {
 		return workflow.NewContinueAsNewError(ctx, nodeWorkflow, id)
 	}
 	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, untilItWorks), adoptActivity, id).Get(ctx, nil)
