@@ -91,18 +91,23 @@ func (d *daemon) loginsAtHome(all http.Handler) http.Handler {
 	if d.homes == nil {
 		return all
 	}
+	routed := http.MaxBytesHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if d.homes.Route(w, r, "logins") != nil {
+			all.ServeHTTP(w, r)
+		}
+	}), maxLoginBody)
 	logins := http.NewServeMux()
 	for _, pattern := range []string{
 		contract.CreateLogin.Pattern(), contract.SignIn.Pattern(), contract.LogIn.Pattern(), contract.AwaitLogin.Pattern(), "GET " + oauth.CallbackPath,
 	} {
-		logins.Handle(pattern, all)
+		logins.Handle(pattern, routed)
 	}
+	// A mux would redirect a path that is not clean, and one with a token may not be.
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, pattern := logins.Handler(r); pattern != "" {
-			if r.Body = http.MaxBytesReader(w, r.Body, maxLoginBody); d.homes.Route(w, r, "logins") == nil {
-				return
-			}
+		handler, pattern := logins.Handler(r)
+		if pattern == "" {
+			handler = all
 		}
-		all.ServeHTTP(w, r)
+		handler.ServeHTTP(w, r)
 	})
 }

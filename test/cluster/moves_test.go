@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"syscall"
+	"time"
 
 	"waybill/internal/testserver"
 	"waybill/test/harness"
@@ -56,12 +57,16 @@ func aFrozenHomeLosesItsClientsAndItsLocks(m *mall) {
 	<-stalled
 
 	m.signal(home, syscall.SIGSTOP)
+	frozenAt := time.Now()
 	m.server.Release("locked")
 	retried := m.create(m.front, "locked")
+	// This one goes to the frozen node too, but that never gets as far as to read it.
+	m.has(c.call("shop__write", nil), ok)
+	m.t.Log("the frozen node's client was served again after", time.Since(frozenAt).Round(time.Millisecond))
 	if outcome := <-lost; strings.Contains(outcome, ok) {
 		m.t.Errorf("a frozen node answered %s", outcome)
 	}
-	m.has(m.connect(modern, "frozen").call("shop__write", held("frozen")), "outcome is unknown", "joined that call")
+	m.has(c.call("shop__write", held("frozen")), "outcome is unknown", "joined that call")
 	m.has(<-retried, ok)
 
 	// It must not take the session that began meanwhile for one that it would know of.

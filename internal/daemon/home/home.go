@@ -104,7 +104,8 @@ func refuse(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 func (h *Router) route(w http.ResponseWriter, r *http.Request, key string) (*Term, error) {
-	ctx, deadline := r.Context(), time.Now().Add(h.patience)
+	ctx := r.Context()
+	var deadline time.Time
 	for try := 0; ; try++ {
 		term, other, err := h.find(ctx, key)
 		switch {
@@ -117,6 +118,7 @@ func (h *Router) route(w http.ResponseWriter, r *http.Request, key string) (*Ter
 			return nil, err
 		}
 		if h.homes.Delete(key); try == 0 {
+			deadline = time.Now().Add(h.patience)
 			continue // The cache may be all that was wrong.
 		}
 		other.suspected.Do(func() { h.Suspect(ctx, other.ID) })

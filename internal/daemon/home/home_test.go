@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -83,7 +84,10 @@ func newNode(t *testing.T, values ledger.Values, id string, adjust ...func(*Opti
 
 func (n *testNode) answers(path, want string) {
 	n.t.Helper()
-	request, err := http.NewRequest(http.MethodPost, n.web.URL+path, strings.NewReader("body"))
+	ctx := httptrace.WithClientTrace(n.t.Context(), &httptrace.ClientTrace{Got100Continue: func() {
+		n.t.Error(`the client was sent a "100 Continue" that it had not asked for`)
+	}})
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, n.web.URL+path, strings.NewReader("body"))
 	must(n.t, err)
 	request.Host = "balancer"
 	response, err := n.web.Client().Do(request)

@@ -11,7 +11,6 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"net/http/httptrace"
 	"net/http/httputil"
 	"net/url"
 	"sync/atomic"
@@ -33,7 +32,7 @@ const (
 
 var (
 	errMisdirected = errors.New("the node at that address is not the home")
-	// errNotTaken says that the home has provably done nothing about a request.
+	// errNotTaken says that the home has not had the whole of a request, or has turned it away.
 	errNotTaken = errors.New("the request was not taken")
 )
 
@@ -78,7 +77,7 @@ func (h *Router) dropPeer(term string) {
 func transportTo(node *Node) *http.Transport {
 	return &http.Transport{
 		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSHandshakeTimeout: dialTimeout,
-		MaxIdleConnsPerHost: maxIdle, IdleConnTimeout: time.Minute, DisableCompression: true,
+		MaxIdleConnsPerHost: maxIdle, IdleConnTimeout: time.Minute, ExpectContinueTimeout: time.Minute, DisableCompression: true,
 		TLSClientConfig: &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
 			if !bytes.Equal(state.PeerCertificates[0].Raw, node.Certificate) {
 				return errors.New("the certificate is not the node's")
@@ -109,16 +108,11 @@ func (h *Router) pass(w http.ResponseWriter, r *http.Request, to *peer) (failure
 	if r.Method == http.MethodGet || r.Header.Get(mcpwire.HeaderMethod) == "subscriptions/listen" {
 		defer context.AfterFunc(h.closing, cancel)()
 	}
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	out := &outbound{ctx: ctx, transport: to.transport, body: bytes.NewReader(body)}
 	(&httputil.ReverseProxy{
-		Transport: to.transport, ErrorLog: slog.NewLogLogger(h.Logger.Handler(), slog.LevelDebug),
+		Transport: out, ErrorLog: slog.NewLogLogger(h.Logger.Handler(), slog.LevelDebug),
 		Rewrite: func(p *httputil.ProxyRequest) {
-			p.Out.URL, p.Out.Body, p.Out.ContentLength, p.Out.TransferEncoding = target, nil, int64(len(body)), nil
-			if len(body) > 0 {
-				p.Out.Body = io.NopCloser(bytes.NewReader(body))
-			}
-			p.Out.Header["X-Forwarded-Proto"] = p.In.Header["X-Forwarded-Proto"]
+			p.Out.URL, p.Out.Header["X-Forwarded-Proto"] = target, p.In.Header["X-Forwarded-Proto"]
 			p.Out.Header.Set(passedHeader, h.Self.ID)
 		},
 		ModifyResponse: func(response *http.Response) error {
@@ -129,13 +123,37 @@ func (h *Router) pass(w http.ResponseWriter, r *http.Request, to *peer) (failure
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
-			// A GET changes nothing, so it can go to the next home whatever became of it.
-			if failure = errLost; !connected.Load() || r.Method == http.MethodGet || errors.Is(err, errMisdirected) {
+			if failure = errLost; !out.taken.Load() || errors.Is(err, errMisdirected) {
 				failure = fmt.Errorf("%w: %s", errNotTaken, err.Error())
 			}
 		},
 	}).ServeHTTP(w, r.WithContext(ctx))
 	return failure
+}
+
+// An outbound is one try at sending a request. It holds the body back until the home
+// asks for it, so a request to a node that is frozen or just closing can go to the
+// next one. So can any without a body: none of those does harm by being repeated.
+type outbound struct {
+	// ctx lacks the trace by which a ReverseProxy would pass "100 Continue" on to the client.
+	ctx       context.Context
+	transport http.RoundTripper
+	body      *bytes.Reader
+	taken     atomic.Bool
+}
+
+func (o *outbound) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(o.ctx)
+	if r.Body, r.ContentLength, r.TransferEncoding = nil, o.body.Size(), nil; r.ContentLength > 0 {
+		r.Body = io.NopCloser(o)
+		r.Header.Set("Expect", "100-continue")
+	}
+	return o.transport.RoundTrip(r)
+}
+
+func (o *outbound) Read(p []byte) (int, error) {
+	o.taken.Store(true)
+	return o.body.Read(p)
 }
 
 // locate returns the address of r at the peer. It goes by the request as it came,
