@@ -109,7 +109,7 @@ func (c *Call) send(r *Record) error {
 	reply, err := c.exchange(r)
 	switch {
 	case err != nil && c.ctx.Err() != nil:
-		return nil
+		return c.stopped()
 	case errors.Is(err, ErrClosing):
 		return err
 	case err != nil:

@@ -177,7 +177,7 @@ func (w *world) until(id string, reached func(contract.Snapshot) bool) contract.
 	changed, stop := w.store.Watch(id)
 	defer stop()
 	for {
-		snapshot, err := w.Read(w.T.Context(), id, contract.PageQuery{})
+		snapshot, err := w.Read(w.Context(), id, contract.PageQuery{})
 		if w.check(err); reached(snapshot) {
 			return snapshot
 		}
