@@ -65,7 +65,7 @@ func (a *API) servers(token *access.Token) []contract.Server {
 			continue
 		}
 		server := contract.Server{
-			Name: s.Name, State: contract.ServerState(s.State), Transport: string(s.Transport),
+			Name: s.Name, State: s.State, Transport: string(s.Transport),
 			Protocol: string(s.Info.Revision), Tools: s.Tools, Restarts: s.Restarts, Fault: s.Fault,
 			Rules: map[string]contract.Rule{},
 		}

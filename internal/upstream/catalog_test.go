@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"waybill/internal/config"
+	"waybill/internal/contract"
 	"waybill/internal/mcpwire"
 	"waybill/internal/testserver"
 )
@@ -81,7 +82,7 @@ func TestHavingNoToolsIsNotTheSameAsFailingToListThem(t *testing.T) {
 		return m.Method == "tools/list" && respond(w, 401, "text/plain", "who?")
 	})
 	equal(t, "fault of a 401", must(s.Listing(t.Context())).Fault.Code, mcpwire.FaultUnauthorized)
-	equal(t, "state", s.Status().State, Failed)
+	equal(t, "state", s.Status().State, contract.ServerFailed)
 	equal(t, "resources of a server that lacks the method", len(must(s.List(t.Context(), "resources/list"))), 0)
 }
 
@@ -177,10 +178,10 @@ func TestAKnownServerIsListedWithoutStartingAndWhileItStarts(t *testing.T) {
 	p := poolOn(t, values, entry)
 	s := must(p.Server("s"))
 	equal(t, "version", must(p.Catalog(t.Context(), nil)).Version, before.Version)
-	equal(t, "state", s.Status().State, Idle)
+	equal(t, "state", s.Status().State, contract.ServerIdle)
 	equal(t, "requests", requests.Load(), 0)
 	called := inBackground(t.Context(), s, toolCall("echo", ""))
-	untilState(t, s, Starting)
+	untilState(t, s, contract.ServerStarting)
 	equal(t, "tools meanwhile", names(must(s.Listing(t.Context()))), "echo")
 	close(release)
 	equal(t, "error", receive(t, called).err, nil)

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"waybill/internal/config"
+	"waybill/internal/contract"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
 	"waybill/internal/mcpwire"
@@ -165,7 +166,7 @@ func until(t testing.TB, p *Pool, ok func() bool) {
 	}
 }
 
-func untilState(t testing.TB, s *Server, state State) {
+func untilState(t testing.TB, s *Server, state contract.ServerState) {
 	t.Helper()
 	until(t, s.pool, func() bool { return s.Status().State == state })
 }

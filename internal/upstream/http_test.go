@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"waybill/internal/contract"
 	"waybill/internal/fault"
 	"waybill/internal/mcpwire"
 	"waybill/internal/testserver"
@@ -284,7 +285,7 @@ func TestAServerThatWasAwayComesBackByItself(t *testing.T) {
 	s := only(t, remote(web.URL))
 	equal(t, "party", must(s.Listing(t.Context())).Fault.Party, fault.Network)
 	setDown(false)
-	untilState(t, s, Ready)
+	untilState(t, s, contract.ServerReady)
 	equal(t, "tools", len(must(s.Listing(t.Context())).Tools), 1)
 }
 
@@ -298,7 +299,7 @@ func TestACallToAServerThatIsGoneNeverRan(t *testing.T) {
 	_, err := s.Request(t.Context(), toolCall("echo", ""))
 	e := failure(t, err, mcpwire.FaultConnect, neverRan, "refused")
 	equal(t, "the token is shown", strings.Contains(e.Fault.Report(), "hunter2"), false)
-	untilState(t, s, Failed)
+	untilState(t, s, contract.ServerFailed)
 }
 
 func TestAfterSleepServersAreCheckedAndKeepTheirSessions(t *testing.T) {
@@ -308,11 +309,11 @@ func TestAfterSleepServersAreCheckedAndKeepTheirSessions(t *testing.T) {
 	call(t, s, "echo", "")
 	setDown(true)
 	s.pool.clockMoved(8 * time.Hour)
-	untilState(t, s, Failed)
+	untilState(t, s, contract.ServerFailed)
 	equal(t, "sleep is blamed", strings.Contains(s.Status().Fault.Evidence, "woken from sleep"), true)
 	setDown(false)
 	equal(t, "a call is tried at once", call(t, s, "echo", ""), "{}")
-	untilState(t, s, Ready)
+	untilState(t, s, contract.ServerReady)
 	equal(t, "restarts", s.Status().Restarts, 0)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waybill/internal/contract"
 	"waybill/internal/fault"
 	"waybill/internal/mcpwire"
 )
@@ -90,12 +91,12 @@ func (s *Server) refreshed(ctx context.Context) *Listing {
 	ctx, cancel := context.WithTimeout(ctx, refreshWait)
 	defer cancel()
 	last, before, notices := s.listing.Load(), s.attempts, s.notices.Load()
-	retry := s.state == Failed && last.Fault != nil && time.Since(s.attemptedAt) > retryGap
+	retry := s.state == contract.ServerFailed && last.Fault != nil && time.Since(s.attemptedAt) > retryGap
 	if retry {
 		s.demand()
 	}
-	retry = retry || s.state == Starting && s.fault == nil && last.Fault != nil // after a login or a restart
-	for retry && s.attempts == before || s.state == Ready && s.listed.Load() < notices {
+	retry = retry || s.state == contract.ServerStarting && s.fault == nil && last.Fault != nil // after a login or a restart
+	for retry && s.attempts == before || s.state == contract.ServerReady && s.listed.Load() < notices {
 		if s.await(ctx) != nil {
 			break
 		}
@@ -123,9 +124,9 @@ func (s *Server) publish(ctx context.Context, conn *connection, definitions []js
 	}
 	known := *s.recall()
 	known.Info, known.Verdict = conn.Info(), conn.Verdict()
-	state, f := Ready, (*fault.Fault)(nil)
+	state, f := contract.ServerReady, (*fault.Fault)(nil)
 	if conn.ailing.Store(err != nil); err != nil {
-		state, f = Failed, s.attribute(fault.From(err))
+		state, f = contract.ServerFailed, s.attribute(fault.From(err))
 	} else {
 		known.Tools = definitions
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"waybill/internal/config"
+	"waybill/internal/contract"
 	"waybill/internal/fault"
 	"waybill/internal/mcpwire"
 	"waybill/internal/upstream/oauth"
@@ -131,7 +132,7 @@ func (s *Server) awaitLogin(ctx context.Context, tool string) error {
 func (s *Server) releaseHolds() {
 	clear(s.holds)
 	if s.fault != nil && s.fault.Code == oauth.FaultLoginRequired {
-		s.state, s.fault = Starting, nil
+		s.state, s.fault = contract.ServerStarting, nil
 		s.nudge()
 	}
 	s.become(s.state, s.fault)

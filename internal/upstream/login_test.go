@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"waybill/internal/config"
+	"waybill/internal/contract"
 	"waybill/internal/fault"
 	"waybill/internal/mcpwire"
 	"waybill/internal/testserver"
@@ -52,26 +53,26 @@ func (g *guarded) logIn() {
 	if said := visit(must(g.LogIn(g.t.Context(), g.redirect))); !strings.Contains(said, "logged in") {
 		g.t.Fatal(said)
 	}
-	equal(g.t, "still needs a login", g.Status().State == NeedsLogin, false)
+	equal(g.t, "still needs a login", g.Status().State == contract.ServerLogin, false)
 }
 
 func TestACallWaitsForALoginThatOutlivesTheDaemon(t *testing.T) {
 	authority := &testserver.Authority{}
 	g := guard(t, authority, config.OAuth{})
 	waiting := inBackground(t.Context(), g.Server, toolCall("write", ""))
-	untilState(t, g.Server, NeedsLogin)
+	untilState(t, g.Server, contract.ServerLogin)
 	equal(t, "remedy", must(g.Listing(t.Context())).Fault.Remedy, "run: waybill login s")
 	_, err := g.List(t.Context(), "prompts/list")
 	failure(t, err, oauth.FaultLoginRequired, neverRan)
 
 	g.logIn()
 	equal(t, "reply", textOf(receive(t, waiting).reply), "ok")
-	equal(t, "state", g.Status().State, Ready)
+	equal(t, "state", g.Status().State, contract.ServerReady)
 	equal(t, "after a restart", call(t, g.newProcess().Server, "read", ""), "ok")
 	equal(t, "logins", authority.Count("authorization_code"), 1)
 
 	equal(t, "log out", g.LogOut(t.Context()), nil)
-	untilState(t, g.Server, NeedsLogin)
+	untilState(t, g.Server, contract.ServerLogin)
 	equal(t, "a token is kept", strings.Contains(string(must(g.values.Value(t.Context(), "login", "s"))), "access-"), false)
 }
 
@@ -140,7 +141,7 @@ func TestARefusedCallIsHandedBackAndThenHeldForTheLogin(t *testing.T) {
 	_, err = g.Request(t.Context(), r)
 	equal(t, "resend", failure(t, err, oauth.FaultLoginRequired, neverRan, "invalid_grant").Resend, true)
 	held := inBackground(t.Context(), g.Server, r)
-	equal(t, "state", g.Status().State, NeedsLogin)
+	equal(t, "state", g.Status().State, contract.ServerLogin)
 	g.logIn()
 	equal(t, "error", receive(t, held).err, nil)
 	equal(t, "registrations", authority.Count("register"), 1)
@@ -151,7 +152,7 @@ func TestOnlyTheCallThatNeedsMoreScopesWaitsForThem(t *testing.T) {
 	g.logIn()
 	call(t, g.Server, "read", "")
 	waiting := inBackground(t.Context(), g.Server, toolCall("write", ""))
-	untilState(t, g.Server, NeedsLogin)
+	untilState(t, g.Server, contract.ServerLogin)
 	equal(t, "another tool", call(t, g.Server, "read", ""), "ok")
 	page := must(g.LogIn(t.Context(), g.redirect))
 	scopes := slices.Sorted(strings.FieldsSeq(must(url.Parse(page)).Query().Get("scope")))

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"waybill/internal/config"
+	"waybill/internal/contract"
 	"waybill/internal/fault"
 	"waybill/internal/mcpwire"
 	"waybill/internal/testserver"
@@ -35,7 +36,7 @@ func TestAReloadTouchesOnlyWhatChangedAndLetsCallsFinish(t *testing.T) {
 	equal(t, "the same Server", must(p.Server("changed")), servers["changed"])
 	equal(t, "count of the kept server", call(t, servers["kept"], "count", ""), "2")
 	equal(t, "count of the changed server", call(t, servers["changed"], "count", ""), "1")
-	equal(t, "state of the added server", must(p.Server("added")).Status().State, Idle)
+	equal(t, "state of the added server", must(p.Server("added")).Status().State, contract.ServerIdle)
 	listing := must(servers["kept"].Listing(t.Context()))
 	equal(t, "the owner overrules the hints", listing.Tool("write").Repeatable && !listing.Tool("read").Repeatable, true)
 	_, err := servers["removed"].Request(t.Context(), toolCall("read", ""))
@@ -54,8 +55,8 @@ func TestADisabledServerStopsAndComesBack(t *testing.T) {
 	p := poolOf(t, entry)
 	s := must(p.Server("s"))
 	call(t, s, "read", "")
-	for _, state := range []State{Ready, Disabled, Ready} {
-		entry.Disabled = state == Disabled
+	for _, state := range []contract.ServerState{contract.ServerReady, contract.ServerDisabled, contract.ServerReady} {
+		entry.Disabled = state == contract.ServerDisabled
 		p.source.Replace(config.Config{Servers: []*config.Server{entry}})
 		untilState(t, s, state)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waybill/internal/contract"
 	"waybill/internal/fault"
 	"waybill/internal/mcpwire"
 	"waybill/internal/upstream/oauth"
@@ -120,7 +121,7 @@ func (s *Server) ready(ctx context.Context, patient bool) (*connection, error) {
 		}
 		if s.attempts == before {
 			s.demand()
-		} else if s.state == Failed && (!patient || s.fault.Code != oauth.FaultLoginRequired) {
+		} else if s.state == contract.ServerFailed && (!patient || s.fault.Code != oauth.FaultLoginRequired) {
 			return nil, &Error{Fault: s.fault}
 		}
 		if err := s.await(ctx); err != nil {

@@ -9,28 +9,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"waybill/internal/config"
+	"waybill/internal/contract"
 	"waybill/internal/fault"
 	"waybill/internal/mcpwire"
 	"waybill/internal/upstream/oauth"
 )
 
-// A State is a server's health.
-type State string
-
-// The states of a server.
-const (
-	Idle       State = "idle" // it starts when it is needed
-	Starting   State = "starting"
-	Ready      State = "ready"
-	Failed     State = "failed" // it is tried again by itself
-	NeedsLogin State = "needs_login"
-	Disabled   State = "disabled"
-)
-
 // A Status describes a server, and holds no secret.
 type Status struct {
 	Name      string
-	State     State
+	State     contract.ServerState
 	Transport config.Transport
 	// Target is the command line or the URL.
 	Target string
@@ -84,7 +72,7 @@ type Server struct {
 	mu           sync.Mutex
 	supervised   bool
 	supervisedAt time.Time
-	state        State
+	state        contract.ServerState
 	fault        *fault.Fault
 	interrupt    context.CancelCauseFunc // ends the attempt or the connection under way
 	attempts     int
@@ -100,7 +88,7 @@ type Server struct {
 }
 
 func (p *Pool) newServer(entry *config.Server, account *oauth.Account, kind kind) *Server {
-	s := &Server{pool: p, name: entry.Name, kind: kind, state: Idle, wake: make(chan struct{}, 1), watchers: map[*watcher]bool{}}
+	s := &Server{pool: p, name: entry.Name, kind: kind, state: contract.ServerIdle, wake: make(chan struct{}, 1), watchers: map[*watcher]bool{}}
 	s.ctx, s.stop = context.WithCancel(p.ctx)
 	s.subscriptions.byURI = map[string]*subscription{}
 	s.holds = map[string]hold{}
@@ -133,12 +121,12 @@ func (s *Server) Status() Status {
 		}
 	}
 	if cfg.Disabled {
-		status.State, status.Fault = Disabled, nil
+		status.State, status.Fault = contract.ServerDisabled, nil
 	} else if cfg.Fault != nil {
-		status.State, status.Fault = Failed, cfg.Fault
+		status.State, status.Fault = contract.ServerFailed, cfg.Fault
 	} else if f := s.loginFault(); f != nil {
-		status.State, status.Fault = NeedsLogin, f
-	} else if l := s.listing.Load(); s.state == Ready && l != nil && len(l.Problems) > 0 {
+		status.State, status.Fault = contract.ServerLogin, f
+	} else if l := s.listing.Load(); s.state == contract.ServerReady && l != nil && len(l.Problems) > 0 {
 		status.Fault = l.Problems[0]
 	}
 	return status
@@ -190,12 +178,12 @@ func (s *Server) replace(cause error) {
 	if clear(s.holds); s.interrupt != nil {
 		s.interrupt(cause)
 		s.conn.Store(nil)
-		s.become(Starting, nil)
+		s.become(contract.ServerStarting, nil)
 	}
 }
 
 // become changes the state. The lock is held.
-func (s *Server) become(state State, f *fault.Fault) {
+func (s *Server) become(state contract.ServerState, f *fault.Fault) {
 	s.state, s.fault = state, f
 	s.changed.raise()
 	if s.kind == shared {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waybill/internal/contract"
 	"waybill/internal/mcpwire"
 	"waybill/internal/testserver"
 )
@@ -180,7 +181,7 @@ func TestAServerThatHangsAtTheProbeIsReachedAtTheNextAttempt(t *testing.T) {
 	s := only(t, entry)
 	_, err := s.Request(t.Context(), toolCall("echo", ""))
 	failure(t, err, mcpwire.FaultStartTimeout, neverRan, entry.Command)
-	untilState(t, s, Ready)
+	untilState(t, s, contract.ServerReady)
 }
 
 var inquisitive = define("inquisitive", func(p *puppet, m mcpwire.Message) bool {
@@ -243,7 +244,7 @@ func TestErrorsOfToolsAndOfPingNeverCountAgainstTheServer(t *testing.T) {
 		equal(t, "isError", send(t, s, toolCall("fail", "")).IsError, true)
 		equal(t, "ping is refused", send(t, s, Request{Method: "ping"}).IsError, true)
 	}
-	equal(t, "state", s.Status().State, Ready)
+	equal(t, "state", s.Status().State, contract.ServerReady)
 	equal(t, "restarts", s.Status().Restarts, 0)
 }
 

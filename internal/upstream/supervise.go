@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"waybill/internal/config"
+	"waybill/internal/contract"
 	"waybill/internal/fault"
 	"waybill/internal/mcpwire"
 	"waybill/internal/upstream/oauth"
@@ -74,7 +75,7 @@ func (s *Server) begin() (context.Context, *config.Server) {
 	}
 	ctx, interrupt := context.WithCancelCause(s.ctx)
 	s.interrupt = interrupt
-	s.become(Starting, s.fault)
+	s.become(contract.ServerStarting, s.fault)
 	return ctx, s.Config()
 }
 
@@ -233,14 +234,14 @@ func (s *Server) down(ctx context.Context, err error, failures int) time.Duratio
 	}
 	// A connection that had been made is simply made again. Only if that fails do
 	// its callers need to hear of it.
-	if s.state == Starting {
+	if s.state == contract.ServerStarting {
 		s.endAttempt()
 		s.relabel(f)
 	}
 	if f.Code == mcpwire.FaultStartTimeout && s.Config().URL == "" {
 		s.recall().Verdict = otherEra(s.recall().Verdict)
 	}
-	s.become(Failed, f)
+	s.become(contract.ServerFailed, f)
 	return mcpwire.Backoff(failures)
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"waybill/internal/cli/form"
 	"waybill/internal/config"
+	"waybill/internal/contract"
 	"waybill/internal/ledger/sqlite"
 	"waybill/internal/mcpwire"
 	"waybill/internal/upstream"
@@ -53,7 +54,7 @@ func logInWhenAsked(ctx context.Context, pool *upstream.Pool, server *upstream.S
 	callback := httptest.NewServer(pool.LoginCallback())
 	defer callback.Close()
 	for changed := pool.Changed(); ; changed = pool.Changed() {
-		if server.Status().State == upstream.NeedsLogin {
+		if server.Status().State == contract.ServerLogin {
 			page, err := server.LogIn(ctx, callback.URL+oauth.CallbackPath)
 			if err != nil {
 				return err
