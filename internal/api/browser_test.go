@@ -24,8 +24,10 @@ func TestLoginLinkWorksOnceAndItsCookieOutlivesTheDaemon(t *testing.T) {
 	equal(t, "a second use", r.fetch("POST /api/session", login, "Authorization", "").status, 401)
 	equal(t, "a large body from a stranger", r.fetch("POST /api/session", strings.Repeat(" ", 1<<20+1), "Authorization", "").status, 413)
 
+	_, unused, _ := strings.Cut(do(r, contract.CreateLogin, none{}).URL, "/#login=")
 	r.stop()
 	r.start()
+	holds(t, "a link of the last process", r.fetch("POST /api/session", `{"code":"`+unused+`"}`, "Authorization", "").header.Get("Set-Cookie"), "HttpOnly")
 	cookie, _, _ := strings.Cut(setCookie, ";")
 	browser := func(line string, headers ...string) int {
 		return r.fetch(line, "", append(headers, "Authorization", "", "Cookie", cookie)...).status

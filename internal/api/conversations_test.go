@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"testing"
 
@@ -95,4 +96,15 @@ func TestServersAreEditedInTheConfigFile(t *testing.T) {
 	file, err := os.ReadFile(r.config)
 	r.must(err)
 	holds(t, "the file", string(file), "// Mine.", "s3cret-s3cret", "!guarded")
+}
+
+func TestServerThatRefusesItsCredentialsSignsNobodyOut(t *testing.T) {
+	r := newRig(t)
+	refusing := r.server.Listen(testserver.HTTPOptions{Wrap: func(http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
+	}})
+	r.fetch("POST /api/servers", `{"name":"locked","entry":{"url":"`+refusing.URL+`","headers":{"Authorization":"Bearer stale"}}}`)
+	tools := r.fetch("GET /api/servers/locked/tools", "")
+	holds(t, "the answer", tools.body, `"code":"unauthorized"`)
+	equal(t, "its status", tools.status, http.StatusBadGateway)
 }

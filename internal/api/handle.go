@@ -129,7 +129,7 @@ func badRequest(format string, args ...any) *fault.Fault {
 
 var (
 	statusByCode = map[string]int{
-		"unauthorized":           http.StatusUnauthorized,
+		contract.CodeLinkSpent:   http.StatusUnauthorized,
 		access.CodeForbidden:     http.StatusForbidden,
 		ledger.CodeNotFound:      http.StatusNotFound,
 		"unknown-server":         http.StatusNotFound,
@@ -146,6 +146,8 @@ var (
 		dispatch.ErrClosing.Code: http.StatusServiceUnavailable,
 		codeTooLarge:             http.StatusRequestEntityTooLarge,
 		ledger.CodeDiskFull:      http.StatusInsufficientStorage,
+		// It is a server that refused. To our own caller, 401 would mean being signed out.
+		mcpwire.FaultUnauthorized: http.StatusBadGateway,
 	}
 	statusByParty = map[fault.Party]int{
 		fault.User:    http.StatusBadRequest,

@@ -43,6 +43,9 @@ type Link struct {
 	URL string `json:"url"`
 }
 
+// CodeLinkSpent is the fault for a LoginCode that was used already or has expired.
+const CodeLinkSpent = "link-spent"
+
 // A LoginCode is the secret part of a Link.
 type LoginCode struct {
 	Code string `json:"code"`

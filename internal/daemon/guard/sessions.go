@@ -6,10 +6,8 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"maps"
 	"net/http"
 	"net/url"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -24,19 +22,16 @@ const (
 	codeLife    = 10 * time.Minute
 	maxCodes    = 1000
 	sessionLife = 90 * 24 * time.Hour
+	codeKind    = "login-code"
 	sessionKind = "browser-session"
 )
 
-// Sessions signs browsers in. A one-time code is traded for a cookie, which the
-// ledger remembers across restarts.
+// Sessions signs browsers in. A one-time code is traded for a cookie. Both are kept
+// in the ledger, so they hold across restarts and on every node of a cluster.
 type Sessions struct {
 	values ledger.Values
 	token  string
 	tokens *access.Tokens
-
-	mu sync.Mutex
-	// codes holds the unused ones, by digest.
-	codes map[string]pass
 }
 
 // A pass is what a code or a cookie stands for: a token, for a while.
@@ -57,39 +52,45 @@ func readPass(value []byte) (p pass) {
 
 // NewSessions returns sessions that last only while token is the daemon's own.
 func NewSessions(values ledger.Values, token string, tokens *access.Tokens) *Sessions {
-	return &Sessions{values: values, token: token, tokens: tokens, codes: map[string]pass{}}
+	return &Sessions{values: values, token: token, tokens: tokens}
 }
 
 // NewCode returns a secret that SignIn accepts once, in the place of the token that ctx bears.
 func (s *Sessions) NewCode(ctx context.Context) (string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	maps.DeleteFunc(s.codes, func(_ string, p pass) bool { return !p.live() })
-	if len(s.codes) >= maxCodes {
+	if waiting, err := s.forgetExpired(ctx, codeKind); err != nil {
+		return "", err
+	} else if waiting >= maxCodes {
 		return "", fault.New(fault.Client, "too-many-logins", "%d login links are waiting to be opened", maxCodes).WithRemedy("wait until they expire, in %s", codeLife)
 	}
-	code := rand.Text()
-	s.codes[s.digest(code)] = pass{access.From(ctx).ID(), time.Now().Add(codeLife)}
-	return code, nil
+	return s.issue(ctx, codeKind, access.From(ctx).ID(), codeLife)
+}
+
+// issue returns a new secret that stands for the token with this id.
+func (s *Sessions) issue(ctx context.Context, kind, token string, life time.Duration) (string, error) {
+	secret := rand.Text()
+	value, _ := json.Marshal(pass{token, time.Now().Add(life)})
+	return secret, s.values.SetValue(ctx, kind, s.digest(secret), value)
 }
 
 // SignIn spends a code and sets the cookie. A browser that is signed in already
 // needs no valid code, so an old link in its history still opens the app.
 func (s *Sessions) SignIn(w http.ResponseWriter, r *http.Request, code string) error {
-	p := s.spend(code)
+	p, err := s.spend(r.Context(), code)
+	if err != nil {
+		return err
+	}
 	_, valid := s.honour(r.Context(), p)
 	if token, signedIn := s.signedIn(r); signedIn && (!valid || token.ID() == p.Token) {
 		return nil
 	}
 	if !valid {
-		return fault.New(fault.User, "unauthorized", "this login link was used already or has expired").WithRemedy("run `waybill` for a new one")
+		return fault.New(fault.User, contract.CodeLinkSpent, "this login link was used already or has expired").WithRemedy("run `waybill` for a new one")
 	}
-	if err := s.forgetExpired(r.Context()); err != nil {
+	if _, err := s.forgetExpired(r.Context(), sessionKind); err != nil {
 		return err
 	}
-	secret := rand.Text()
-	session, _ := json.Marshal(pass{p.Token, time.Now().Add(sessionLife)})
-	if err := s.values.SetValue(r.Context(), sessionKind, s.digest(secret), session); err != nil {
+	secret, err := s.issue(r.Context(), sessionKind, p.Token, sessionLife)
+	if err != nil {
 		return err
 	}
 	setCookie(w, r, secret, int(sessionLife.Seconds()))
@@ -107,11 +108,23 @@ func (s *Sessions) SignOut(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (s *Sessions) spend(code string) pass {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	defer delete(s.codes, s.digest(code))
-	return s.codes[s.digest(code)]
+// spend returns the pass of a code to the first who asks. Anyone may, so a code that
+// does not exist takes no lock.
+func (s *Sessions) spend(ctx context.Context, code string) (pass, error) {
+	key := s.digest(code)
+	if value, err := s.values.Value(ctx, codeKind, key); value == nil {
+		return pass{}, err
+	}
+	unlock, err := s.values.Lock(ctx, codeKind, key)
+	if err != nil {
+		return pass{}, err
+	}
+	defer unlock()
+	value, err := s.values.Value(ctx, codeKind, key)
+	if err != nil {
+		return pass{}, err
+	}
+	return readPass(value), s.values.SetValue(ctx, codeKind, key, nil)
 }
 
 // honour returns the token of a pass, unless the one has expired or the other is revoked.
@@ -139,14 +152,16 @@ func (s *Sessions) signedIn(r *http.Request) (*access.Token, bool) {
 	return nil, false
 }
 
-func (s *Sessions) forgetExpired(ctx context.Context) error {
-	sessions, err := s.values.Values(ctx, sessionKind)
-	for key, session := range sessions {
-		if err == nil && !readPass(session).live() {
-			err = s.values.SetValue(ctx, sessionKind, key, nil)
+func (s *Sessions) forgetExpired(ctx context.Context, kind string) (left int, _ error) {
+	passes, err := s.values.Values(ctx, kind)
+	for key, value := range passes {
+		if readPass(value).live() {
+			left++
+		} else if err == nil {
+			err = s.values.SetValue(ctx, kind, key, nil)
 		}
 	}
-	return err
+	return left, err
 }
 
 // digest is what is kept of a secret: of no use to a reader of the ledger, and void
