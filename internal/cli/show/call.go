@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"unicode"
+	"unicode/utf16"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -75,7 +77,23 @@ func Result(call contract.CallDetail) string {
 func Indented(value jsontext.Value, prefix string) string {
 	value = value.Clone()
 	_ = value.Indent(jsontext.WithIndent("  ")) // What cannot be laid out is shown as it is.
-	return prefix + strings.ReplaceAll(string(value), "\n", "\n"+prefix)
+	return prefix + strings.ReplaceAll(spellOut(string(value)), "\n", "\n"+prefix)
+}
+
+// spellOut writes the invisible characters in JSON as escapes, since a person approves a
+// call by reading it. The two that emoji are made with are spared.
+func spellOut(json string) string {
+	var b strings.Builder
+	for _, r := range json {
+		if r == 0x200d || r == 0xfe0f || !unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return b.String()
 }
 
 // Progress is a progress notification on one line.

@@ -30,3 +30,10 @@ func TestTableAlignsByColumnsAndKeepsEachRowOnALine(t *testing.T) {
 		t.Errorf("got\n%swant\n%s", &b, want)
 	}
 }
+
+func TestArgumentsHideNothingFromWhoeverApprovesThem(t *testing.T) {
+	got := Indented([]byte("\"é\u200b\U000e0041\U000e0100❤\ufe0f\""), "")
+	if want := `"é\u200b\udb40\udc41\udb40\udd00` + "❤\ufe0f\""; got != want {
+		t.Errorf("they are shown as %+q, want %+q", got, want)
+	}
+}
