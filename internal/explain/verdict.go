@@ -132,7 +132,7 @@ func fromLedger(e *Event) Ruling {
 	if e.fault != nil {
 		party = fault.Party(name(string(e.fault.Party)))
 	}
-	return rule(verdict, party, "see-ledger", "Waybill recorded why: `waybill calls "+e.ID+"`.", "%s", e.Note)
+	return rule(verdict, party, "see-ledger", "Waybill recorded why: `waybill calls show "+e.ID+"`.", "%s", e.Note)
 }
 
 func judgeAnswered(c *Call, end time.Time) Ruling {
