@@ -1,5 +1,5 @@
 import { expect } from "@playwright/test";
-import { answers, button, card, send, test } from "./support/fixtures.ts";
+import { answers, button, card, send, signIn, test } from "./support/fixtures.ts";
 import { call, calling } from "./support/model.ts";
 
 // With the policy switched off, these show that the app is safe by itself. The policy is a second line.
@@ -33,6 +33,13 @@ test.describe("without the content security policy", () => {
   });
 });
 
+test("text after the name of a tag is neither lost nor taken for markup", async ({ app, model }) => {
+  const text = "Put it in a <script> tag if a<b holds. <button/class=primary>Allow";
+  model.script = () => ({ text });
+  await send(app, "Explain");
+  await expect(answers(app)).toHaveText(text);
+});
+
 test("Markdown that is nested too deep to parse is shown as it was written", async ({ app, model }) => {
   model.script = () => ({ text: `${">".repeat(20_000)}deep` });
   await send(app, "Nest");
@@ -55,19 +62,22 @@ test("numbers show with every digit", async ({ app, model }) => {
 });
 
 test("characters that would hide part of a call's arguments are spelled out", async ({ app, model }) => {
-  model.script = calling("track_parcel", { parcel: "a\u202eb\u{e0041}" });
+  model.script = calling("track_parcel", { parcel: "a\u202eb\u{e0041}\u{e0100}" });
   await send(app, "Track");
   await card(app, "track_parcel").getByRole("button").first().click();
-  await expect(card(app, "track_parcel")).toContainText(String.raw`"a\u202eb\udb40\udc41"`);
+  await expect(card(app, "track_parcel")).toContainText(String.raw`"a\u202eb\udb40\udc41\udb40\udd00"`);
 });
 
 test("a login link works once, and its cookie is out of a script's reach", async ({ app, context, daemon }) => {
   expect(app.url()).toBe(`${daemon.url}/`);
   expect(await context.cookies()).toMatchObject([{ httpOnly: true, sameSite: "Strict" }]);
+  const other = await context.newPage();
+  await signIn(other, daemon.url);
   await button(app, "Settings").click();
   await button(app, "Sign out").click();
   const prompt = app.getByRole("heading", { name: "Sign in from your terminal" });
   await expect(prompt).toBeVisible();
+  await expect(other.locator(".signed-out")).toBeVisible();
 
   const link = await daemon.loginLink();
   await app.goto(link);

@@ -5,6 +5,16 @@ import type { Fault, paths } from "./schema.d.ts";
 /** Set once the daemon has refused this browser's cookie. */
 export const signedOut = signal(false);
 
+// The live connection of another tab was let in with the cookie, and would outlast it.
+const otherTabs = new BroadcastChannel("waybill.signed-out");
+otherTabs.onmessage = () => (signedOut.value = true);
+
+export async function signOut() {
+  await api("delete", "/api/session", {});
+  otherTabs.postMessage(null);
+  signedOut.value = true;
+}
+
 export class FaultError extends Error {
   constructor(readonly fault: Fault) {
     super(fault.message);

@@ -16,8 +16,8 @@ export function parseExact(text: string): unknown {
   );
 }
 
-/** Characters that are invisible, or that reorder the text around them. The joiner in emoji is spared. */
-const deceptive = /(?!\u200d)\p{Cf}/gu;
+/** Characters that are invisible, or that reorder the text around them. The two that make emoji are spared. */
+const deceptive = /(?!\u200d|\ufe0f)[\p{Cf}\p{Default_Ignorable_Code_Point}]/gu;
 
 /** Indented JSON that shows all that it holds, since a person approves a call by reading it. */
 export function pretty(value: unknown): string {

@@ -27,6 +27,8 @@ export function languageOf(fenceInfo = ""): string {
 const marked = new Marked({
   renderer: {
     html: ({ text, block }) => (block ? `<p class="verbatim">${escape(text)}</p>` : escape(text)),
+    // After a tag such as <code> or <script>, marked would pass the rest of the paragraph on as HTML.
+    text: (token) => token.type === "text" && !!token.escaped && escape(token.text),
     // Loading an image would tell its host whatever the model put in the address.
     image: ({ href, text }) => `<a class="image-link" href="${escape(href)}">${escape(text || href)}</a>`,
     checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),

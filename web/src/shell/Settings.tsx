@@ -1,5 +1,5 @@
 import { LogOut } from "lucide-preact";
-import { api, signedOut } from "../api/client.ts";
+import { signOut } from "../api/client.ts";
 import { capital } from "../lib/format.ts";
 import { daemon } from "../state/daemon.ts";
 import { notificationsOn, setNotifications } from "../state/notifications.ts";
@@ -14,10 +14,6 @@ const themeOptions = themes.map((name) => [name, capital(name)] as const);
 export function Settings({ keys }: { keys: readonly (readonly [string, string])[] }) {
   const asking = useAction("in place");
   const info = daemon.value;
-  async function signOut() {
-    await api("delete", "/api/session", {});
-    signedOut.value = true;
-  }
   return (
     <div class="form">
       <div class="section-head">
