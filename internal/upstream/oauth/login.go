@@ -1,7 +1,6 @@
 package oauth
 
 import (
-	"cmp"
 	"context"
 	"crypto/subtle"
 	"errors"
@@ -125,9 +124,9 @@ func (a *Account) begin(life context.Context, redirect string) (_ *Login, err er
 }
 
 func (a *Account) authorize(ctx context.Context, handler *auth.AuthorizationCodeHandler, l *Login) error {
-	stepUp := a.keptStepUp(ctx)
 	a.mu.Lock()
-	challenge := cmp.Or(stepUp, a.challenge)
+	a.recallStepUp(ctx)
+	challenge := a.challenge
 	a.mu.Unlock()
 	if challenge.StatusCode == http.StatusForbidden {
 		l.scopes = a.current(ctx).Scopes

@@ -26,13 +26,12 @@ func (a *Account) keepStepUp(ctx context.Context) {
 	_ = a.values.SetValue(ctx, kindStepUp, a.server, text)
 }
 
-// keptStepUp returns nil if no more permissions are wanted.
-func (a *Account) keptStepUp(ctx context.Context) *http.Response {
+// recallStepUp makes the kept refusal, if there is one, the last. The lock is held.
+func (a *Account) recallStepUp(ctx context.Context) {
 	var kept stepUpRefusal
-	if text, _ := a.values.Value(ctx, kindStepUp, a.server); json.Unmarshal(text, &kept) != nil || kept.For != a.key {
-		return nil
+	if text, _ := a.values.Value(ctx, kindStepUp, a.server); json.Unmarshal(text, &kept) == nil && kept.For == a.key {
+		a.challenge = &http.Response{StatusCode: kept.Status, Header: http.Header{"Www-Authenticate": kept.Challenges}, Body: http.NoBody}
 	}
-	return &http.Response{StatusCode: kept.Status, Header: http.Header{"Www-Authenticate": kept.Challenges}, Body: http.NoBody}
 }
 
 // replace stores the outcome of a login or logout, where no refresh that another
