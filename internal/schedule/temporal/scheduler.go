@@ -80,6 +80,8 @@ func Start(ctx context.Context, options Options) (*Scheduler, error) {
 		s.Close()
 		return nil, fmt.Errorf("join Temporal at %s: %w", options.Address, err)
 	}
+	// A node that took a call before it had a workflow could die unnoticed.
+	s.Suspect(ctx, s.Dispatcher.Node)
 	for range wakers {
 		s.work.Go(s.signalWakes)
 	}
