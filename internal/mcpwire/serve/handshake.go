@@ -102,8 +102,8 @@ func modernClient(req *Request, endpoint string) (*Client, Response) {
 		return nil, mismatch(mcpwire.HeaderRevision, string(header), string(c.Revision))
 	case !c.Revision.Known() || !c.Revision.Modern():
 		return nil, unsupported(c.Revision)
-	case c.LogLevel != "" && !slices.Contains(logLevels, c.LogLevel):
-		return nil, Errorf(mcpwire.CodeInvalidParams, "%q must be one of %q", mcpwire.MetaLogLevel, logLevels)
+	case c.LogLevel != "" && !slices.Contains(mcpwire.LogLevels, c.LogLevel):
+		return nil, Errorf(mcpwire.CodeInvalidParams, "%q must be one of %q", mcpwire.MetaLogLevel, mcpwire.LogLevels)
 	case req.Header == nil:
 		return c, Response{}
 	case first(req.Header, mcpwire.HeaderMethod) != req.Method:

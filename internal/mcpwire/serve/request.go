@@ -12,9 +12,6 @@ import (
 	"waybill/internal/mcpwire"
 )
 
-// logLevels are MCP's, least severe first.
-var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
-
 // ErrUnreachable reports that there is no stream on which to ask a client.
 var ErrUnreachable = errors.New("the client has no stream on which it can be asked")
 
@@ -52,7 +49,7 @@ func (c *Client) wants(method string, params mcpwire.Object) bool {
 	case c.LogLevel == "":
 		return !c.Modern()
 	}
-	return slices.Index(logLevels, params.Text("level")) >= slices.Index(logLevels, c.LogLevel)
+	return slices.Index(mcpwire.LogLevels, params.Text("level")) >= slices.Index(mcpwire.LogLevels, c.LogLevel)
 }
 
 // A Request is one request of a client. Its methods are safe for concurrent use,

@@ -156,8 +156,8 @@ func (s *Session) stand() *stream {
 
 func (s *Session) setLogLevel(ctx context.Context, req *Request) Response {
 	level := req.Params.Text("level")
-	if !slices.Contains(logLevels, level) {
-		return Errorf(mcpwire.CodeInvalidParams, "level must be one of %q", logLevels)
+	if !slices.Contains(mcpwire.LogLevels, level) {
+		return Errorf(mcpwire.CodeInvalidParams, "level must be one of %q", mcpwire.LogLevels)
 	}
 	client := *s.Client()
 	client.LogLevel = level
