@@ -134,7 +134,8 @@ func (t *stdio) noteNoise(line []byte) {
 func (t *stdio) died() {
 	t.process.Stop()
 	read := t.writer.finish() - t.process.unread
-	f := fault.New(fault.Server, FaultServerExited, "the server ended (%s)", t.process.ExitStatus())
+	f := fault.New(fault.Server, FaultServerExited, "the server ended (%s)", t.process.ExitStatus()).
+		WithRemedy("look for the cause in its stderr")
 	if !t.answered {
 		f.Message = fmt.Sprintf("the server ended while starting (%s)", t.process.ExitStatus())
 		f.Remedy = "run the command in a terminal, or run waybill doctor"
