@@ -152,11 +152,11 @@ func useThenQuote(tools ...string) scripted.Script {
 		if n := len(r.AllResults()); n < len(tools) {
 			return scripted.Use(tools[n], `{}`)
 		}
-		said := "Told:"
+		said := []string{"Told:"}
 		for _, result := range r.Results() {
-			said += " " + result.Text
+			said = append(said, result.Text)
 		}
-		return scripted.Reply{Thinking: "Time to answer.", Text: said}
+		return scripted.Reply{Thinking: "Time to answer.", Text: strings.Join(said, " ")}
 	}
 }
 
