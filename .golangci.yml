@@ -12,14 +12,14 @@ linters:
     depguard:
       rules:
         ground:
-          files: ["**/internal/{fault,config,ledger,access}/**", "!$test"]
+          files: ["**/internal/{fault,config,ledger,access,contract,capture}/**", "!$test"]
           list-mode: lax
-          allow: [waybill/internal/access, waybill/internal/fault, waybill/internal/config, waybill/internal/ledger]
+          allow: [waybill/internal/access, waybill/internal/contract, waybill/internal/fault, waybill/internal/config, waybill/internal/ledger]
           deny: [{ pkg: waybill/, desc: the ground floor imports nothing above it }]
         edges:
           files: ["**/internal/{model,upstream,mcpwire,search,telemetry}/**", "!$test"]
           list-mode: lax
-          allow: [waybill/internal/access, waybill/internal/fault, waybill/internal/config, waybill/internal/ledger, waybill/internal/mcpwire, waybill/internal/model, waybill/internal/upstream, waybill/internal/search]
+          allow: [waybill/internal/access, waybill/internal/contract, waybill/internal/fault, waybill/internal/config, waybill/internal/ledger, waybill/internal/mcpwire, waybill/internal/model, waybill/internal/upstream, waybill/internal/search]
           deny: [{ pkg: waybill/, desc: edges import only edges and the ground floor }]
         work:
           files: ["**/internal/{schedule,turn,dispatch}/**", "!$test"]
@@ -33,7 +33,7 @@ linters:
             - { pkg: waybill/internal/cli, desc: nothing imports the entry floor }
             - { pkg: waybill/internal/daemon, desc: nothing imports the entry floor }
         doors:
-          files: ["**/internal/{api,gateway,connector,doctor,probe}/*.go", "!$test"]
+          files: ["**/internal/{api,gateway,connector,doctor,probe,explain}/*.go", "!$test"]
           list-mode: lax
           deny: *doors
 formatters:
