@@ -53,6 +53,7 @@ func scanCall(rows *sql.Rows) (c ledger.Call, err error) {
 // A callIndexer folds the runs of one batch into rows of calls.
 type callIndexer struct {
 	inserter
+	take  *sql.Stmt
 	calls map[string]int // each call of the current run, as an index into rows
 	rows  []ledger.Call
 }
@@ -87,16 +88,32 @@ func (ci *callIndexer) row(e ledger.Event) (*ledger.Call, error) {
 	}
 	call := ledger.Call{ID: e.Call}
 	if _, first := e.Body.(*ledger.CallReceived); !first {
-		found, err := query.Collect(context.Background(), ci.tx, scanCall, `DELETE FROM calls WHERE id = ? RETURNING `+callColumns, e.Call)
-		if err != nil {
+		if err := ci.takeOut(&call); err != nil {
 			return nil, err
-		}
-		if len(found) > 0 {
-			call = found[0]
 		}
 	}
 	ci.calls[e.Call], ci.rows = len(ci.rows), append(ci.rows, call)
 	return &ci.rows[len(ci.rows)-1], nil
+}
+
+// takeOut fills in c from its row, if it has one, and deletes that.
+func (ci *callIndexer) takeOut(c *ledger.Call) (err error) {
+	if ci.take == nil {
+		if ci.take, err = ci.tx.Prepare(`DELETE FROM calls WHERE id = ? RETURNING ` + callColumns); err != nil {
+			return err
+		}
+	}
+	rows, err := ci.take.Query(c.ID)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if *c, err = scanCall(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
 }
 
 func (ci *callIndexer) insert(c *ledger.Call) (err error) {

@@ -103,7 +103,7 @@ func (s *Store) transact(ctx context.Context, work func(*sql.Tx) error) error {
 }
 
 // rowsPerInsert shares the driver's cost per statement among this many rows.
-const rowsPerInsert = 16
+const rowsPerInsert = 32
 
 // An inserter adds rows to one table, several to a statement.
 type inserter struct {

@@ -15,7 +15,7 @@ const (
 	settleDelay = 500 * time.Millisecond
 	fullBatch   = 512 << 10
 	// maxBatch is the size at which writers wait for the database.
-	maxBatch = 4 << 20
+	maxBatch = 2 << 20
 	// pieceSize is how much of a large payload one row holds.
 	pieceSize = 128 << 10
 )
