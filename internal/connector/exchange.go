@@ -62,6 +62,16 @@ func (r *request) storedKey() string {
 	return r.owned("body:" + r.digest())
 }
 
+// exchangeID is the same for every try under one key. So the ledger itself refuses a
+// second turn to a node that froze, lost its lock on the key, and woke up.
+func (r *request) exchangeID() string {
+	if r.key == "" {
+		return rand.Text()
+	}
+	sum := sha256.Sum256([]byte(r.storedKey() + r.digest()))
+	return hex.EncodeToString(sum[:13])
+}
+
 // owned keeps apart the stored keys of owners who send the same thing.
 func (r *request) owned(key string) string {
 	if owner := r.token.Owner(); owner != "" {
@@ -96,13 +106,16 @@ func (c *Connector) enter(ctx context.Context, r *request) (x exchange, err erro
 			return x, err
 		}
 	}
-	x = exchange{ID: rand.Text(), Digest: digest}
+	x = exchange{ID: r.exchangeID(), Digest: digest}
 	opening, err := c.prepare(ctx, r, x.ID, loans)
 	if err != nil {
 		return x, err
 	}
 	if err = c.carryOn(ctx, r, &x, opening); errors.Is(err, turn.ErrDiverged) || fault.Is(err, ledger.CodeNotFound) {
 		err = c.begin(ctx, r, &x, opening)
+	}
+	if errors.Is(err, turn.ErrStarted) {
+		x.started, err = c.Turns.Rejoin(ctx, x.Conversation, x.ID, nil)
 	}
 	return x, err
 }
@@ -148,7 +161,7 @@ func (c *Connector) begin(ctx context.Context, r *request, x *exchange, o turn.O
 	}
 	o.Brief.Past, o.Brief.Preface = told.rounds, append(o.Brief.Preface, told.owed.values()...)
 	// The key is stored first, so that no turn runs which a retry could miss.
-	x.place = place{Conversation: ledger.NewConversationID()}
+	x.place = place{Conversation: ledger.ConversationIDFor(x.ID)}
 	if err := c.Store.SetValue(ctx, exchangeKind, r.storedKey(), encode(x)); err != nil {
 		return err
 	}

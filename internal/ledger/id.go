@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base32"
 	"encoding/binary"
 	"strings"
@@ -21,6 +22,13 @@ var lastMicros atomic.Int64
 
 // NewConversationID returns a fresh id for a conversation.
 func NewConversationID() string { return newID(conversationPrefix) }
+
+// ConversationIDFor returns the same id for a conversation whenever it is given the
+// same seed, so that of several writers only one can create it.
+func ConversationIDFor(seed string) string {
+	sum := sha256.Sum256([]byte(seed))
+	return conversationPrefix + idEncoding.EncodeToString(sum[:15])
+}
 
 // NewCallID returns a fresh id for a call. Ids sort by the time they were made.
 func NewCallID() string { return newID(callPrefix) }

@@ -22,6 +22,9 @@ import (
 // ErrDiverged says that a conversation cannot go on as its caller wants it to.
 var ErrDiverged = errors.New("the conversation has moved on")
 
+// ErrStarted says that another try at the same exchange has started its turn.
+var ErrStarted = errors.New("the exchange has a turn already")
+
 var (
 	errNoReturn   = fault.New(fault.Client, "caller-gone", "the caller did not come back to go on from this call")
 	errNotReached = fault.New(fault.Client, "caller-gone", "the call was to run when the caller came back, and it did not")
@@ -37,7 +40,7 @@ type Opening struct {
 	Loans Loans
 }
 
-// Open starts the conversation id, and its first turn.
+// Open starts the conversation id, and its first turn. The error may be ErrStarted.
 func (e *Engine) Open(ctx context.Context, id string, created ledger.ConversationCreated, o Opening) error {
 	offer := offerChanges(nil, o.Tools)
 	offer.Body.(*ledger.ToolsOffered).System = created.System
@@ -46,7 +49,9 @@ func (e *Engine) Open(ctx context.Context, id string, created ledger.Conversatio
 	events = append(events, e.lent(o.Loans)...)
 	e.swapLoans(id, o.Loans)
 	if err := e.store.Append(ctx, id, 0, events...); err != nil {
-		e.swapLoans(id, nil).Close()
+		if e.swapLoans(id, nil).Close(); errors.Is(err, ledger.ErrConflict) {
+			return ErrStarted
+		}
 		return err
 	}
 	e.Wake(id)
@@ -55,11 +60,15 @@ func (e *Engine) Open(ctx context.Context, id string, created ledger.Conversatio
 
 // Continue starts a turn that goes on from the reply at tip. results answers that
 // reply's calls to the caller. A call that has run is never run again, even if
-// another turn has gone on from there before. The error may be ErrDiverged.
+// another turn has gone on from there before. The error may be ErrDiverged
+// or ErrStarted.
 func (e *Engine) Continue(ctx context.Context, id string, tip ledger.Seq, results map[string]jsontext.Value, o Opening) error {
 	opening := o.events()
 	return e.updateLending(ctx, id, o.Loans, func(s *state) (events []ledger.Event, err error) {
 		from := s.bySeq[tip]
+		if s.started[o.Brief.Exchange] > 0 {
+			return nil, ErrStarted
+		}
 		if s.Active || from.reply() == nil {
 			return nil, ErrDiverged
 		}
