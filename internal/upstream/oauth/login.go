@@ -126,7 +126,7 @@ func (a *Account) begin(life context.Context, redirect string) (_ *Login, err er
 func (a *Account) authorize(ctx context.Context, handler *auth.AuthorizationCodeHandler, l *Login) error {
 	a.mu.Lock()
 	a.recallStepUp(ctx)
-	challenge := a.challenge //nolint:bodyclose // It has no body.
+	challenge := a.challenge
 	a.mu.Unlock()
 	if challenge.StatusCode == http.StatusForbidden {
 		l.scopes = a.current(ctx).Scopes
