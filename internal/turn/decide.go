@@ -60,7 +60,7 @@ func (s *state) claim(runner string) []ledger.Event {
 		return nil
 	}
 	events := []ledger.Event{{Body: &ledger.TurnClaimed{Runner: runner}}}
-	if s.step.open {
+	if s.step.open && !s.turn.stopping {
 		lost := fault.New(fault.Waybill, "interrupted", "Waybill stopped while the model was answering")
 		events = append(events, ledger.Event{Body: &ledger.StepSuperseded{Fault: lost}})
 	}
