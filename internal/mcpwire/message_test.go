@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"waybill/internal/ledger"
+	"waybill/internal/seeded"
 )
 
 func equal[T comparable](t testing.TB, what string, got, want T) {
@@ -41,7 +42,7 @@ func TestTheScannerAgreesWithJSONTextOnEveryOneByteChange(t *testing.T) {
 
 func TestTheScannerAgreesWithJSONTextOnAnySequenceOfTokens(t *testing.T) {
 	token := rapid.SampledFrom(strings.Split(`{|}|[|]|,|:|"a"|"|\|0|1|-|.|e| |null|tru|\u12|`+"\n", "|"))
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		agreesWithJSONText(t, []byte(strings.Join(rapid.SliceOfN(token, 0, 8).Draw(t, "tokens"), "")))
 	})
 }
@@ -111,7 +112,7 @@ func TestANameIsTheSameHoweverItIsSpeltOrRepeated(t *testing.T) {
 
 func TestHeadersCarryAnyText(t *testing.T) {
 	equal(t, "plain text", EncodeHeader("a b"), "a b")
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		text := rapid.OneOf(rapid.String(), rapid.Just("=?base64?YQ==?="), rapid.Just(" a")).Draw(t, "text")
 		value := EncodeHeader(text)
 		if got, err := DecodeHeader(value); got != text || err != nil || strings.ContainsAny(value, "\r\n\x00") || value != strings.TrimSpace(value) {

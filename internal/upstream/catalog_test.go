@@ -15,6 +15,7 @@ import (
 	"waybill/internal/config"
 	"waybill/internal/contract"
 	"waybill/internal/mcpwire"
+	"waybill/internal/seeded"
 	"waybill/internal/testserver"
 )
 
@@ -129,7 +130,7 @@ func TestAliasesFitEveryProviderAndNeverCollide(t *testing.T) {
 		check(t, pair[0], pair[1])
 	}
 	name := rapid.OneOf(rapid.StringMatching(`[a_.]{1,4}`), rapid.StringMatching(`[aé_]{1,90}`))
-	rapid.Check(t, func(t *rapid.T) { check(t, name.Draw(t, "server"), name.Draw(t, "tool")) })
+	seeded.Check(t, func(t *rapid.T) { check(t, name.Draw(t, "server"), name.Draw(t, "tool")) })
 }
 
 func TestOneServerThatIsDeadOrSlowSpoilsNoCatalog(t *testing.T) {

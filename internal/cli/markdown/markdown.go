@@ -45,7 +45,7 @@ func Render(source string, width int) []string {
 
 // Wrap returns plain text as lines of at most width columns, in one style.
 func Wrap(text string, style show.Style, width int) []string {
-	lines := strings.Split(ansi.Wrap(strings.ReplaceAll(show.Text(text), "\t", "    "), max(width, 1), ""), "\n")
+	lines := strings.Split(fit(strings.ReplaceAll(show.Text(text), "\t", "    "), max(width, 1)), "\n")
 	for i, line := range lines {
 		lines[i] = Paint(style, line)
 	}
@@ -71,7 +71,12 @@ func Hang(first, rest string, lines []string) []string {
 
 // wrapStyled breaks text that is already safe and styled.
 func wrapStyled(text string, width int) []string {
-	return carryStyles(ansi.Wrap(text, width, ""))
+	return carryStyles(fit(text, width))
+}
+
+// fit breaks text between words. ansi.Wrap alone lets a hyphen overhang a full line.
+func fit(text string, width int) string {
+	return ansi.Hardwrap(ansi.Wrap(text, width, ""), width, false)
 }
 
 func (p page) blocks(parent ast.Node, width int) (lines []string) {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 	"pgregory.net/rapid"
+
+	"waybill/internal/seeded"
 )
 
 func TestMarkdownIsSetForATerminal(t *testing.T) {
@@ -52,7 +54,7 @@ func TestNoSourceReachesTheTerminalAsAControlOrOverrunsTheWidth(t *testing.T) {
 		"\x1b[8m", "\x1b]52;c;eA==\a", "&#27;[8m", "&#x1b;]0;t&#7;", "&amp;#27;[8m", "\u009b2J", "\x9b", "\u202e", "\r", "\b", "\t",
 		"\n", "\n\n", " ", "word", "日本語", "**", "`", "```js\n", "> ", "- ", "1. ", "# ", "[", "](", ")", "![", "<", ">", "<div>", "|a|b|\n|-|-|\n|", "|", `"`,
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		source, width := strings.Join(rapid.SliceOfN(pieces, 0, 40).Draw(t, "source"), ""), rapid.IntRange(20, 60).Draw(t, "width")
 		for _, line := range Render(source, width) {
 			if plain := ourStyles.ReplaceAllString(line, ""); strings.ContainsFunc(plain, unicode.IsControl) || strings.Contains(plain, "\u202e") {
@@ -63,4 +65,12 @@ func TestNoSourceReachesTheTerminalAsAControlOrOverrunsTheWidth(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAHyphenDoesNotOverhangAFullLine(t *testing.T) {
+	for _, line := range Render("\x1b[8m\x1b[8m\x1b]52;c;eA==\a- ", 20) {
+		if ansi.StringWidth(line) > 20 {
+			t.Errorf("too wide: %q", line)
+		}
+	}
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"waybill/internal/seeded"
 )
 
 func TestEditsTouchOnlyTheirOwnText(t *testing.T) {
@@ -38,7 +40,7 @@ func TestEditsTouchOnlyTheirOwnText(t *testing.T) {
 }
 
 func TestEditsKeepCommentsAndOtherMembersInAnyLayout(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		comments := 0
 		gap := func() string {
 			gap := rapid.SampledFrom([]string{"", " ", "\n  ", "\r\n", "/* c, } */", " // c, \"\n"}).Draw(t, "gap")
