@@ -3,13 +3,16 @@ package cli
 import (
 	"context"
 	"os"
+	"os/exec"
 	"path/filepath"
 
 	"waybill/internal/cli/client"
 	"waybill/internal/cli/show"
 	"waybill/internal/config"
+	"waybill/internal/contract"
 	"waybill/internal/daemon/folder"
 	"waybill/internal/fault"
+	"waybill/internal/ledger"
 )
 
 // An app is what every command shares.
@@ -58,4 +61,46 @@ func sameFile(a, b string) bool {
 	x, _ := os.Stat(a)
 	y, _ := os.Stat(b)
 	return a == b || os.SameFile(x, y)
+}
+
+// connectForTurn is connect, but replaces a background daemon that was started
+// before this shell had the key that the model needs, unless it is at work.
+func (a *app) connectForTurn(ctx context.Context, model string) (*client.Client, error) {
+	c, err := a.connect(ctx)
+	if err != nil || !c.Background() {
+		return c, err
+	}
+	status, err := client.Do(ctx, c, contract.ReadStatus, none{})
+	if err != nil || status.ModelFault == nil || model != "" || status.Config != a.config {
+		return c, err
+	}
+	if ours, err := config.Load(a.config); err != nil || !canAnswer(ours) {
+		return c, nil //nolint:nilerr // The turn will report what is wrong.
+	}
+	busy, err := client.Do(ctx, c, contract.ListCalls, contract.CallQuery{State: ledger.OpenStates, Limit: 1})
+	if err != nil || len(busy.Calls) > 0 {
+		a.err.Println("The daemon lacks this shell's key, but has calls open. To restart it anyway: waybill shutdown")
+		return c, err
+	}
+	a.err.Println("Restarting the daemon, so that it sees this shell's key.")
+	if err := c.Shutdown(ctx); err != nil {
+		return nil, err
+	}
+	return a.connect(ctx)
+}
+
+func canAnswer(settings *config.Config) bool {
+	_, _, err := settings.Provider("")
+	return err == nil
+}
+
+// programPath prefers the name on PATH, which outlasts an upgrade that moves the file.
+func programPath() (string, error) {
+	self, err := os.Executable()
+	onPath, _ := exec.LookPath("waybill")
+	selfInfo, _ := os.Stat(self)
+	if pathInfo, _ := os.Stat(onPath); filepath.IsAbs(onPath) && os.SameFile(selfInfo, pathInfo) {
+		return onPath, nil
+	}
+	return self, err
 }

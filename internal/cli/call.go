@@ -108,3 +108,28 @@ func (t *attendant) await(ctx context.Context, id string) (call contract.CallDet
 		}
 	}
 }
+
+func cancelCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "cancel CALL",
+		Short:             "Cancel a call",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeCalls(ledger.OpenStates...),
+		RunE: a.withDaemon(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			return a.newAttendant(c).cancel(cmd.Context(), args[0])
+		}),
+	}
+}
+
+// cancel says how the call ended, which may be with an answer that came first.
+func (t *attendant) cancel(ctx context.Context, id string) error {
+	_, err := client.Do(ctx, t.client, contract.CancelCall.At(id), none{})
+	var call contract.CallDetail
+	for seq := ledger.Seq(0); err == nil; {
+		if call, seq, err = t.read(ctx, id, seq); err == nil && call.State.Ended() {
+			t.err.Println(id, " is ", show.Verdict(call.Call), ".")
+			break
+		}
+	}
+	return err
+}

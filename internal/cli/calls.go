@@ -2,13 +2,11 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"waybill/internal/cli/client"
 	"waybill/internal/cli/show"
 	"waybill/internal/contract"
 	"waybill/internal/ledger"
@@ -58,104 +56,4 @@ func callRow(call ledger.Call) []any {
 	}
 	from := show.Line(cmp.Or(call.Client, string(call.Door)), 24)
 	return []any{call.ID, show.Time(call.ReceivedAt), from, show.Tool(call), show.StateStyle(call).Of("%s", state), show.Took(call), blame}
-}
-
-// feedMemory bounds the calls whose state a feed remembers.
-const feedMemory = 10_000
-
-// A callFeed prints a line whenever a call that fits its query is in a new state.
-type callFeed struct {
-	*app
-	query contract.CallQuery
-	json  bool
-	shown map[string]ledger.CallState
-}
-
-func (f *callFeed) run(ctx context.Context) error {
-	c, err := f.connect(ctx)
-	if err != nil {
-		return err
-	}
-	// The first listing also has the daemon check the query.
-	began := time.Now()
-	if _, err := f.list(ctx, c); err != nil {
-		return err
-	}
-	f.err.Println(show.Dim.Of("Following calls. Ctrl-C ends this, and no call."))
-	f.query.Since, f.query.Limit = began, 1000
-	for update, err := range c.Changes(ctx) {
-		if err == nil && update.Reset {
-			var more bool
-			if more, err = f.list(ctx, c); more {
-				f.err.Println(show.Dim.Of("Calls come faster than they can be shown, so some were skipped."))
-			}
-		}
-		if err != nil {
-			return err
-		}
-		f.print(update.Calls)
-	}
-	return nil
-}
-
-func (f *callFeed) list(ctx context.Context, c *client.Client) (more bool, _ error) {
-	list, err := client.Do(ctx, c, contract.ListCalls, f.query)
-	skipped := list.More && f.shown[list.Calls[len(list.Calls)-1].ID] == ""
-	f.print(list.Calls)
-	return skipped, err
-}
-
-// print takes calls newest first.
-func (f *callFeed) print(calls []ledger.Call) {
-	for _, call := range slices.Backward(calls) {
-		if !f.wants(call) || f.shown[call.ID] == call.State {
-			continue
-		}
-		if len(f.shown) == feedMemory {
-			clear(f.shown)
-		}
-		if f.shown[call.ID] = call.State; f.json {
-			_ = f.out.JSONLine(call)
-			continue
-		}
-		var line []any
-		for _, cell := range callRow(call) {
-			if cell != "" {
-				line = append(line, "  ", cell)
-			}
-		}
-		f.out.Println(line[1:]...)
-	}
-}
-
-func (f *callFeed) wants(call ledger.Call) bool {
-	q := f.query
-	fits := func(want, have string) bool { return want == "" || want == have }
-	return fits(q.Conversation, call.Conversation) && fits(q.Server, call.Server) && fits(q.Tool, call.Tool) &&
-		fits(string(q.Door), string(call.Door)) && (q.State == nil || slices.Contains(q.State, call.State))
-}
-
-func cancelCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use:               "cancel CALL",
-		Short:             "Cancel a call",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.completeCalls(ledger.OpenStates...),
-		RunE: a.withDaemon(func(cmd *cobra.Command, c *client.Client, args []string) error {
-			return a.newAttendant(c).cancel(cmd.Context(), args[0])
-		}),
-	}
-}
-
-// cancel says how the call ended, which may be with an answer that came first.
-func (t *attendant) cancel(ctx context.Context, id string) error {
-	_, err := client.Do(ctx, t.client, contract.CancelCall.At(id), none{})
-	var call contract.CallDetail
-	for seq := ledger.Seq(0); err == nil; {
-		if call, seq, err = t.read(ctx, id, seq); err == nil && call.State.Ended() {
-			t.err.Println(id, " is ", show.Verdict(call.Call), ".")
-			break
-		}
-	}
-	return err
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"os"
 	"strings"
 
@@ -124,4 +125,31 @@ func eraseCommand(a *app) *cobra.Command {
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return cmd
+}
+
+// recent is how many messages are read to pick up a conversation's last turn.
+const recent = 50
+
+// readRecent reads the end of the conversation that args names, or of the last.
+func readRecent(ctx context.Context, c *client.Client, args []string) (contract.Snapshot, error) {
+	id, err := conversationID(ctx, c, args)
+	if err != nil {
+		return contract.Snapshot{}, err
+	}
+	return client.Do(ctx, c, contract.ReadConversation.At(id), contract.PageQuery{Last: recent})
+}
+
+// conversationID returns args[0] or, for none or "last", the last active conversation.
+func conversationID(ctx context.Context, c *client.Client, args []string) (string, error) {
+	if len(args) > 0 && args[0] != "last" {
+		return args[0], nil
+	}
+	list, err := client.Do(ctx, c, contract.ListConversations, contract.ConversationQuery{Limit: 1})
+	if err != nil {
+		return "", err
+	}
+	if len(list.Conversations) == 0 {
+		return "", fault.New(fault.User, ledger.CodeNotFound, "there is no conversation yet").WithRemedy(`start one with: waybill ask "…"`)
+	}
+	return list.Conversations[0].ID, nil
 }

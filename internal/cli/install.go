@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -141,17 +140,6 @@ func (s *switchover) machine() (m clients.Machine, err error) {
 		m.Project, errs[3] = os.Getwd()
 	}
 	return m, errors.Join(errs[:]...)
-}
-
-// programPath prefers the name on PATH, which outlasts an upgrade that moves the file.
-func programPath() (string, error) {
-	self, err := os.Executable()
-	onPath, _ := exec.LookPath("waybill")
-	selfInfo, _ := os.Stat(self)
-	if pathInfo, _ := os.Stat(onPath); filepath.IsAbs(onPath) && os.SameFile(selfInfo, pathInfo) {
-		return onPath, nil
-	}
-	return self, err
 }
 
 func (s *switchover) showPlan(plan *clients.Plan) {

@@ -4,10 +4,14 @@ import (
 	"context"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
 
+	"waybill/internal/cli/client"
 	"waybill/internal/cli/form"
 	"waybill/internal/cli/show"
 	"waybill/internal/contract"
+	"waybill/internal/fault"
+	"waybill/internal/ledger"
 	"waybill/internal/mcpwire"
 )
 
@@ -60,4 +64,40 @@ func (t *attendant) askField(ctx context.Context, f form.Field) (jsontext.Value,
 		}
 		t.err.Println(show.Red.Of("  %v", err))
 	}
+}
+
+func answerCommand(a *app) *cobra.Command {
+	var decline bool
+	cmd := &cobra.Command{
+		Use:               "answer CALL [JSON]",
+		Short:             "Answer a server's question",
+		Long:              "Answer the question that holds up a call. JSON holds the fields of its form, or is {}\nto agree to a question that has none. Without it, you are asked for each field.",
+		Example:           `  waybill answer call_06a1… '{"name": "Ada", "seats": 2}'`,
+		Args:              cobra.RangeArgs(1, 2),
+		ValidArgsFunction: a.completeCalls(ledger.InputRequired),
+		RunE: a.withDaemon(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			t := a.newAttendant(c)
+			call, _, err := t.read(cmd.Context(), args[0], 0)
+			switch {
+			case err != nil:
+				return err
+			case len(call.Questions) == 0:
+				return fault.New(fault.User, "no-question", "%s asks nothing: it is %s", call.ID, show.Verdict(call.Call))
+			case !decline && len(args) == 1:
+				return t.settle(cmd.Context(), call)
+			}
+			input := contract.Input{Key: call.Questions[0].Key, Result: form.Declined}
+			if !decline {
+				content, err := objectArgument(args[1])
+				if err != nil {
+					return err
+				}
+				input.Result = form.Accepted(content)
+			}
+			_, err = client.Do(cmd.Context(), c, contract.GiveInput.At(call.ID), input)
+			return err
+		}),
+	}
+	cmd.Flags().BoolVar(&decline, "decline", false, "refuse to answer")
+	return cmd
 }

@@ -43,10 +43,7 @@ func (s *Server) Listen(o HTTPOptions) *Listener {
 	}
 	l.web = httptest.NewServer(front)
 	l.URL = l.web.URL + "/mcp"
-	s.t.Cleanup(func() {
-		l.web.Listener.Close()
-		l.web.CloseClientConnections()
-	})
+	s.t.Cleanup(l.Close)
 	return l
 }
 
@@ -55,6 +52,12 @@ func (l *Listener) Forget() { l.handler.Store(l.build()) }
 
 // Cut breaks every connection.
 func (l *Listener) Cut() { l.web.CloseClientConnections() }
+
+// Close takes the server off the network: from then on, connections are refused.
+func (l *Listener) Close() {
+	l.web.Listener.Close()
+	l.Cut()
+}
 
 func (s *Server) handler(o HTTPOptions) http.Handler {
 	perSession := func(*http.Request) *mcp.Server { return newInstance(s.dir, s.Options).Server }
