@@ -115,6 +115,15 @@ func TestInstallRoutesServersAndUninstallRestoresEveryByte(t *testing.T) {
 	})
 }
 
+func TestATOMLFileWithBothKindsOfLineEndIsRouted(t *testing.T) {
+	s := setUp(t, "codex")
+	s.write("home/.codex/config.toml", "[mcp_servers.a]\ncommand = \"a\"\r\nargs = [\"1\"]\n[mcp_servers.b]\r\ncommand = \"b\"\n")
+	s.apply(Install(s.Machine, s.client))
+	if got := s.read("home/.codex/config.toml"); strings.Count(got, `command = "/bin/waybill"`) != 2 || strings.Contains(got, "\n\n") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestUninstallKeepsLaterEdits(t *testing.T) {
 	forEachClient(t, func(s *scene) {
 		s.apply(Install(s.Machine, s.client))

@@ -2,6 +2,7 @@ package clients
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -82,19 +83,16 @@ func (d *tomlDocument) rewrite(table jsonc.Node) []byte {
 	if len(own) == 0 {
 		return d.text
 	}
-	first, newline := own[0], "\n"
-	if bytes.Contains(d.text, []byte("\r\n")) {
-		newline = "\r\n"
-	}
 	var text []byte
+	first := own[0]
 	at := first.end
 	if first.header && len(first.key) == len(path) {
-		line, _, _ := bytes.Cut(d.text[at:], []byte(newline))
-		at += len(line)
+		comment, newline := restOfLine(d.text[at:])
+		at += len(comment)
 		text = slices.Clone(d.text[:at])
 		for _, m := range table.Members() {
 			if !m.Equal(old.Get(m.Name())) {
-				text = append(text, newline+tomlPair([]string{m.Name()}, m)...)
+				text = append(text, cmp.Or(newline, "\n")+tomlPair([]string{m.Name()}, m)...)
 			}
 		}
 		own = slices.DeleteFunc(own[1:], func(s statement) bool { return table.Get(s.key[len(path)]).Equal(old.Get(s.key[len(path)])) })
@@ -104,12 +102,19 @@ func (d *tomlDocument) rewrite(table jsonc.Node) []byte {
 	for _, s := range own {
 		text = append(text, d.text[at:s.start]...)
 		after := bytes.TrimLeft(d.text[s.end:], " \t")
-		if rest, alone := bytes.CutPrefix(after, []byte(newline)); alone {
-			text, after = bytes.TrimRight(text, " \t"), rest
+		if comment, newline := restOfLine(after); len(comment) == 0 && newline != "" {
+			text, after = bytes.TrimRight(text, " \t"), after[len(newline):]
 		}
 		at = len(d.text) - len(after)
 	}
 	return append(text, d.text[at:]...)
+}
+
+// restOfLine returns the first line of text, and its end. One file may have ends of both kinds.
+func restOfLine(text []byte) (line []byte, newline string) {
+	whole := text[:cmp.Or(bytes.IndexByte(text, '\n')+1, len(text))]
+	line = bytes.TrimRight(whole, "\r\n")
+	return line, string(whole[len(line):])
 }
 
 func (d *tomlDocument) statements() (statements []statement) {
