@@ -22,8 +22,6 @@ const (
 	writePatience = time.Minute
 )
 
-const codeCursorAhead = "cursor-ahead"
-
 // A tail reads a conversation's events from a cursor. It holds nothing of the
 // store's between batches, so a slow viewer slows only itself.
 type tail struct {
@@ -36,16 +34,20 @@ type tail struct {
 	behind bool
 }
 
-// openTail refuses a cursor that the conversation has not reached, because the
-// events up to it would be skipped without a word.
-func openTail(ctx context.Context, log ledger.Log, conversation string, after ledger.Seq) (*tail, error) {
+// openTail refuses a cursor that names no event of the conversation, because its
+// viewer would go on from a history that is not the one on record.
+func openTail(ctx context.Context, log ledger.Log, conversation string, after ledger.EventID) (*tail, error) {
 	if err := requireConversation(ctx, log, conversation); err != nil {
 		return nil, err
 	}
-	if _, err := eventAt(ctx, log, conversation, max(after, 1)); fault.Is(err, ledger.CodeNotFound) {
-		return nil, fault.New(fault.Client, codeCursorAhead, "the conversation has no event %d", after).WithRemedy("read it again, and go on from its seq")
+	switch seen, err := eventAt(ctx, log, conversation, after.Seq()); {
+	case err != nil && !fault.Is(err, ledger.CodeNotFound):
+		return nil, err
+	case after > 0 && !after.Names(seen):
+		return nil, fault.New(fault.Client, contract.CodeCursorLost, "the conversation has no event with id %d: if it had one, a power cut or a restore took it", after).
+			WithRemedy("drop what you hold of it, read it again, and go on from its lastEventId")
 	}
-	t := &tail{log: log, conversation: conversation, after: after, behind: true}
+	t := &tail{log: log, conversation: conversation, after: after.Seq(), behind: true}
 	t.changed, t.stop = log.Watch(conversation)
 	return t, nil
 }
@@ -101,11 +103,11 @@ func eventAt(ctx context.Context, log ledger.Log, stream string, seq ledger.Seq)
 
 func (a *API) followEvents(w http.ResponseWriter, r *http.Request, query contract.EventQuery) error {
 	if last := r.Header.Get("Last-Event-ID"); last != "" {
-		seq, err := number("Last-Event-ID", last)
+		id, err := number("Last-Event-ID", last)
 		if err != nil {
 			return err
 		}
-		query.After = ledger.Seq(seq)
+		query.After = ledger.EventID(id)
 	}
 	events, err := openTail(r.Context(), a.Store, r.PathValue("id"), query.After)
 	if err != nil {
@@ -154,7 +156,7 @@ func frame(events []ledger.Event) (text []byte, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		text = fmt.Appendf(text, "id: %d\ndata: %s\n\n", e.Seq, data)
+		text = fmt.Appendf(text, "id: %d\ndata: %s\n\n", e.ID(), data)
 	}
 	return text, nil
 }

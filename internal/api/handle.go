@@ -134,7 +134,7 @@ var (
 		ledger.CodeNotFound:      http.StatusNotFound,
 		"unknown-server":         http.StatusNotFound,
 		codeWrongMethod:          http.StatusMethodNotAllowed,
-		codeCursorAhead:          http.StatusConflict,
+		contract.CodeCursorLost:  http.StatusConflict,
 		codeExists:               http.StatusConflict,
 		"call-open":              http.StatusConflict,
 		"turn-active":            http.StatusConflict,

@@ -119,7 +119,7 @@ func (v *viewer) choose(ctx context.Context, request contract.LiveRequest) (*tai
 	switch {
 	case fault.Is(err, ledger.CodeNotFound):
 		err = v.send(ctx, contract.LiveUpdate{Erased: []string{request.Conversation}})
-	case fault.Is(err, codeCursorAhead):
+	case fault.Is(err, contract.CodeCursorLost):
 		err = v.send(ctx, contract.LiveUpdate{Conversation: request.Conversation, Fault: fault.From(err)})
 	}
 	return events, err
@@ -135,7 +135,7 @@ func (v *viewer) sendBatch(ctx context.Context, events *tail) error {
 			batch[i].Payload = nil
 		}
 	}
-	return v.send(ctx, contract.LiveUpdate{Conversation: events.conversation, Events: batch})
+	return v.send(ctx, contract.LiveUpdate{Conversation: events.conversation, Events: batch, LastEventID: batch[len(batch)-1].ID()})
 }
 
 // sendLists tells of the changes to conversations, calls, servers and the daemon.

@@ -144,7 +144,7 @@ func (r *rig) settled(id string) contract.Snapshot {
 		if snapshot.Status != ledger.StatusRunning {
 			return snapshot
 		}
-		for _, err := range r.Events(r.Context(), id, snapshot.Seq) {
+		for _, err := range r.Events(r.Context(), id, snapshot.LastEventID) {
 			r.must(err)
 			break
 		}

@@ -60,7 +60,7 @@ func TestAnswers(t *testing.T) {
 		{"POST CONV/messages", `{"text":"` + strings.Repeat("x", contract.MaxMessage) + `"}`, 413, []string{"64 MiB"}},
 		{"POST CONV/messages/x/edit", `{"text":"x"}`, 400, []string{"seq must be"}},
 		{"POST CONV/retry", "", 409, []string{"nothing-to-retry"}},
-		{"GET CONV/events?after=9999", "", 409, []string{"cursor-ahead"}},
+		{"GET CONV/events?after=9999", "", 409, []string{"cursor-lost"}},
 		{"GET CONV/export?format=pdf", "", 400, []string{"format must be one of"}},
 		{"GET CONV/messages/2/attachments/0", "", 404, []string{"no attachment"}},
 		{"GET /api/conversations?limit=-1", "", 400, []string{"limit must be a whole number"}},

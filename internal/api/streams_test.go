@@ -37,9 +37,11 @@ func TestEventsAreTheSameLiveAndFromAnyCursor(t *testing.T) {
 	live := r.untilTurnEnds(viewer)
 	r.stop()
 	r.start()
+	last := "0"
 	for i, event := range live {
-		holds(t, "an event", event, fmt.Sprintf(`%d {"seq":%[1]d,`, i+1))
-		again := r.open(line+"?after=1", "", "Last-Event-ID", fmt.Sprint(i))
+		holds(t, "an event", event, fmt.Sprintf(` {"seq":%d,`, i+1))
+		again := r.open(line+"?after=1", "", "Last-Event-ID", last)
+		last, _, _ = strings.Cut(event, " ")
 		if got := r.untilTurnEnds(again); !slices.Equal(got, live[i:]) {
 			t.Errorf("after %d came\n%q, want\n%q", i, got, live[i:])
 		}
@@ -105,7 +107,7 @@ func TestLiveConnectionFollowsOneConversationFromItsCursor(t *testing.T) {
 	id := r.send(`call open__read {"hold":"gate","size":100000}`)
 	r.server.Await(testserver.Received, "read", 1)
 	tab, last := r.openTab(), ledger.Seq(2)
-	tab.request(contract.LiveRequest{Conversation: id, After: last})
+	tab.request(contract.LiveRequest{Conversation: id, After: ledger.EventID(last)})
 	r.server.Release("gate")
 	tab.until(func(u contract.LiveUpdate) (ended bool) {
 		for _, e := range u.Events {
@@ -115,8 +117,8 @@ func TestLiveConnectionFollowsOneConversationFromItsCursor(t *testing.T) {
 		}
 		return ended
 	})
-	tab.request(contract.LiveRequest{Conversation: id, After: last + 9})
-	equal(t, "the fault", tab.until(func(u contract.LiveUpdate) bool { return u.Fault != nil }).Fault.Code, "cursor-ahead")
+	tab.request(contract.LiveRequest{Conversation: id, After: ledger.EventID(last + 9)})
+	equal(t, "the fault", tab.until(func(u contract.LiveUpdate) bool { return u.Fault != nil }).Fault.Code, "cursor-lost")
 	do(r, contract.EraseConversation.At(id), none{})
 	tab.until(func(u contract.LiveUpdate) bool { return slices.Contains(u.Erased, id) })
 }

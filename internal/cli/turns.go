@@ -110,7 +110,7 @@ func (a *app) stop(ctx context.Context, c *client.Client, args []string) error {
 	if _, err := client.Do(ctx, c, contract.StopTurn.At(snapshot.ID), none{}); err != nil {
 		return err
 	}
-	for e, err := range c.Events(ctx, snapshot.ID, snapshot.Seq) {
+	for e, err := range c.Events(ctx, snapshot.ID, snapshot.LastEventID) {
 		if err != nil {
 			return err
 		}

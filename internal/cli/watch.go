@@ -14,6 +14,7 @@ import (
 	"waybill/internal/cli/client"
 	"waybill/internal/cli/show"
 	"waybill/internal/contract"
+	"waybill/internal/fault"
 	"waybill/internal/ledger"
 	"waybill/internal/mcpwire"
 )
@@ -91,10 +92,23 @@ func (w *watcher) follow(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return w.interrupted(ctx)
 	}
+	if fault.Is(err, contract.CodeCursorLost) {
+		return w.startOver(ctx)
+	}
 	if err == nil && w.err.Terminal && !w.json {
 		w.err.Println(show.Dim.Of("To reply: waybill ask -c %s", w.start.ID))
 	}
 	return err
+}
+
+// startOver attaches afresh, because some of what was shown is no longer on record.
+func (w *watcher) startOver(ctx context.Context) (err error) {
+	w.narrator.remark(show.Yellow.Of("The daemon lost the last events shown here, as in a power cut. This is the turn as it stands."))
+	if w.start, err = client.Insist(ctx, w.client, contract.ReadConversation.At(w.start.ID), contract.PageQuery{Last: recent}); err != nil {
+		return err
+	}
+	w.from, w.narrator = 0, newNarrator(w.app, w.start)
+	return w.attach(ctx)
 }
 
 func (w *watcher) untilEnd(ctx context.Context) error {
@@ -105,7 +119,7 @@ func (w *watcher) untilEnd(ctx context.Context) error {
 	}
 	w.narrator.from = w.from
 	stoppedUs := w.from == 0
-	for e, err := range w.client.Events(ctx, w.start.ID, w.start.Seq) {
+	for e, err := range w.client.Events(ctx, w.start.ID, w.start.LastEventID) {
 		if err == nil {
 			err = w.printEvent(e)
 		}

@@ -48,9 +48,11 @@ type PageQuery struct {
 	Before ledger.Seq `json:"before,omitzero"`
 }
 
-// A Snapshot is a conversation as of its event Seq. A viewer goes on from there.
+// A Snapshot is a conversation as of its event Seq.
 type Snapshot struct {
 	ledger.Conversation
+	// LastEventID is the id of that event. A viewer goes on from there.
+	LastEventID ledger.EventID `json:"lastEventId"`
 	// Messages are the user's and the assistant's on the current branch, oldest
 	// first, then those that are queued.
 	Messages []Message `json:"messages"`
@@ -137,9 +139,12 @@ type Accepted struct {
 
 // EventQuery says where a stream of events starts.
 type EventQuery struct {
-	// After is the last seq already seen. A Last-Event-ID header overrides it.
-	After ledger.Seq `json:"after,omitzero"`
+	// After is the id of the last event seen. A Last-Event-ID header overrides it.
+	After ledger.EventID `json:"after,omitzero"`
 }
+
+// CodeCursorLost refuses a viewer whose last event is not on record.
+const CodeCursorLost = "cursor-lost"
 
 // A Format is a way to export a conversation.
 type Format string

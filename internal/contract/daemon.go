@@ -56,8 +56,8 @@ type LoginCode struct {
 type LiveRequest struct {
 	// Conversation is the one whose events are wanted, if any.
 	Conversation string `json:"conversation,omitempty"`
-	// After is the last seq of that conversation already seen.
-	After ledger.Seq `json:"after,omitzero"`
+	// After is the id of the last event seen of that conversation.
+	After ledger.EventID `json:"after,omitzero"`
 	// Calls asks for the changes to the calls of all doors.
 	Calls bool `json:"calls,omitzero"`
 }
@@ -82,6 +82,8 @@ type LiveUpdate struct {
 	// calls keep their payloads, and only up to 64 KiB.
 	Conversation string         `json:"conversation,omitempty"`
 	Events       []ledger.Event `json:"events,omitempty"`
-	// Fault says why Conversation cannot be followed from that seq: read it again.
+	// LastEventID is the id of the last of Events.
+	LastEventID ledger.EventID `json:"lastEventId,omitzero"`
+	// Fault says why Conversation cannot be followed from that id: read it again.
 	Fault *fault.Fault `json:"fault,omitzero"`
 }

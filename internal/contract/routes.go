@@ -20,7 +20,7 @@ var (
 	ReadAttachment     = route[None, Bytes]("readAttachment", "GET /api/conversations/{id}/messages/{seq}/attachments/{index}", 200, "Download an attachment; the first has index 0")
 	StopTurn           = route[None, None]("stopTurn", "POST /api/conversations/{id}/stop", 202, "Stop the turn and cancel its calls")
 	RetryTurn          = route[None, None]("retryTurn", "POST /api/conversations/{id}/retry", 202, "Go on with a turn that failed, was paused or was stopped")
-	FollowEvents       = route[EventQuery, Bytes]("followEvents", "GET /api/conversations/{id}/events", 200, "Follow a conversation as server-sent events: each id is a seq, and each data an Event")
+	FollowEvents       = route[EventQuery, Bytes]("followEvents", "GET /api/conversations/{id}/events", 200, "Follow a conversation as server-sent events: ids rise, and each data is an Event")
 	ConversationCalls  = route[None, CallList]("conversationCalls", "GET /api/conversations/{id}/calls", 200, "List a conversation's calls, oldest first")
 	ExportConversation = route[ExportQuery, Bytes]("exportConversation", "GET /api/conversations/{id}/export", 200, "Download a conversation as Markdown or as an Export")
 	ImportConversation = route[Export, Created]("importConversation", "POST /api/conversations/import", 200, "Make a new conversation from an export")

@@ -21,6 +21,31 @@ type Event struct {
 	Payload jsontext.Value
 }
 
+// An EventID names one event of a stream for good. A Seq does not: after a power cut
+// or a restore, new events take the numbers of those that were lost. So an id is the
+// Seq followed by nine digits of the event's time. Ids rise along a stream, and one
+// of fewer than ten digits is a bare Seq, which names whichever event has it.
+type EventID int64
+
+const idScale = 1_000_000_000
+
+// ID is what a viewer that has seen e goes on from.
+func (e Event) ID() EventID {
+	return EventID(e.Seq)*idScale + EventID(uint64(e.At.UnixMicro())%idScale)
+}
+
+// Seq is the place in its stream of the event that id was given to.
+func (id EventID) Seq() Seq {
+	if id < idScale {
+		return Seq(id)
+	}
+	return Seq(id / idScale)
+}
+
+// Names reports whether id is that of e. If so, the events before e are also those
+// that the holder of id has seen, since a stream can only lose its end.
+func (id EventID) Names(e Event) bool { return id == e.ID() || id == EventID(e.Seq) }
+
 // A Body says what happened. Each one is a pointer to a struct listed in Bodies.
 type Body interface {
 	// Type is the body's name in storage and in the API.

@@ -25,7 +25,7 @@ func (s *state) snapshot(page contract.PageQuery) contract.Snapshot {
 			messages = messages[:i]
 		}
 	}
-	snap := contract.Snapshot{Conversation: s.Conversation, Outcome: s.turn.outcome, Compacted: s.compaction()}
+	snap := contract.Snapshot{Conversation: s.Conversation, LastEventID: s.lastEventID, Outcome: s.turn.outcome, Compacted: s.compaction()}
 	if page.Last > 0 {
 		snap.Earlier = max(0, len(messages)-page.Last)
 	}

@@ -16,7 +16,8 @@ import (
 type state struct {
 	ledger.Conversation
 	history
-	created *ledger.ConversationCreated
+	created     *ledger.ConversationCreated
+	lastEventID ledger.EventID
 
 	// queue holds the messages and news that join the history at the next step.
 	queue []ledger.Event
@@ -89,6 +90,7 @@ func newState(id string) *state {
 // Apply implements ledger.Fold.
 func (s *state) Apply(e ledger.Event) {
 	s.Conversation.Apply(s.ID, e)
+	s.lastEventID = e.ID()
 	if e.Call != "" {
 		s.applyCall(e)
 		return

@@ -60,9 +60,9 @@ func TestTurnsOutliveNodesPostgresAndTemporal(t *testing.T) {
 		}
 		histories = append(histories, c.Events())
 		// A viewer fails the test on a gap or a repeat. One that lost its node moves on.
-		for viewer := viewers[i]; int(viewer.Seq) < len(histories[i]); {
+		for viewer := viewers[i]; int(viewer.Last.Seq()) < len(histories[i]); {
 			if _, err := viewer.Next(); err != nil {
-				viewer = c.View(viewer.Seq)
+				viewer = c.View(viewer.Last)
 			}
 		}
 	}

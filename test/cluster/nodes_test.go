@@ -80,7 +80,7 @@ func TestAnyNodeServesAnyConversation(t *testing.T) {
 			t.Errorf("the model was told %q", told.Answer())
 		}
 		s.signal(runner, syscall.SIGCONT)
-		events := c.View(told.Seq).Until(&ledger.CallAnswered{})
+		events := c.View(told.LastEventID).Until(&ledger.CallAnswered{})
 		if len(events) != 1 || !events[0].Body.(*ledger.CallAnswered).Late {
 			t.Errorf("the node that woke up added %+v", events)
 		}

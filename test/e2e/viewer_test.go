@@ -1,7 +1,11 @@
 package e2e_test
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -35,7 +39,7 @@ func TestCallIsMadeAfterItsViewerHasSwitchedChats(t *testing.T) {
 		close(switched)
 
 		w.crm.Await(testserver.Finished, "write", 1) // Nothing has looked at the conversation since.
-		missed := c.View(viewer.Seq).Until(&ledger.TurnEnded{})
+		missed := c.View(viewer.Last).Until(&ledger.TurnEnded{})
 		equal(t, "the call that the viewer missed", bodies[*ledger.CallReceived](missed)[0].Tool, "write")
 		equal(t, "the answer", c.Await(ledger.StatusIdle).Answer(), "ok")
 		ran(t, w.crm, "write", 1)
@@ -74,7 +78,7 @@ func TestViewerResumesAcrossACrashInMidSentence(t *testing.T) {
 	crashed.Store(true)
 	w.Crash()
 
-	after := c.View(viewer.Seq).Until(&ledger.TurnEnded{})
+	after := c.View(viewer.Last).Until(&ledger.TurnEnded{})
 	blames(t, bodies[*ledger.StepSuperseded](after)[0].Fault, fault.Waybill, "interrupted")
 	snapshot := c.Await(ledger.StatusIdle)
 	equal(t, "messages", len(snapshot.Messages), 2)
@@ -101,6 +105,45 @@ func TestAskRidesOutACrashOfTheDaemon(t *testing.T) {
 	w.Start()
 	equal(t, "the exit code", ask.Wait(), 0)
 	contains(t, "the output", ask.Log(), `{"hold":"back"}`)
+}
+
+func TestViewerIsNotMisledByEventsThatAPowerCutTook(t *testing.T) {
+	speak := make(chan struct{})
+	var cut atomic.Bool
+	w := newWorld(t, func(r *scripted.Request) scripted.Reply {
+		if cut.Load() {
+			return scripted.Say("The answer on record.")
+		}
+		held(r, speak)
+		return scripted.Reply{Text: "Doomed", Fail: scripted.Stall}
+	}).start()
+	c := w.NewConversation()
+	viewer := c.View(0)
+	ask := harness.Spawn(t, w.Command("ask", "--json", "--conversation", c.ID, "Tell me."))
+	viewer.Until(&ledger.StepStarted{})
+	w.Kill()
+	kept, disk := viewer.Last, filepath.Join(t.TempDir(), "disk")
+	equal(t, "the error", os.CopyFS(disk, os.DirFS(w.Data)), nil)
+	w.Start()
+	close(speak)
+	viewer = c.View(kept)
+	viewer.Until(&ledger.TextStreamed{})
+	harness.Eventually(t, "ask to print the text", func() bool { return strings.Contains(ask.Log(), "Doomed") })
+
+	w.Kill()
+	cut.Store(true)
+	equal(t, "the error", errors.Join(os.RemoveAll(w.Data), os.Rename(disk, w.Data)), nil)
+	w.Start()
+	equal(t, "whether new events have the lost ones' numbers", c.Await(ledger.StatusIdle).Seq > viewer.Last.Seq(), true)
+	resume := w.NewRequest(http.MethodGet, c.Path()+"/events", nil)
+	resume.Header.Set("Last-Event-ID", fmt.Sprint(viewer.Last))
+	response, err := http.DefaultClient.Do(resume)
+	equal(t, "the error", err, nil)
+	defer response.Body.Close()
+	equal(t, "the status for a lost id", response.StatusCode, http.StatusConflict)
+	c.View(kept).Until(&ledger.TurnEnded{})
+	equal(t, "the exit code of ask", ask.Wait(), 0)
+	contains(t, "its output", ask.Log(), "as in a power cut", "The answer on record.")
 }
 
 func spell(t *testing.T, events []ledger.Event) string {

@@ -18,8 +18,8 @@ const maxEvent = 65 << 20
 
 // A Viewer reads a conversation's event stream, and only as fast as it is asked to.
 type Viewer struct {
-	// Seq is the last event that was read.
-	Seq ledger.Seq
+	// Last is the last event that was read.
+	Last ledger.EventID
 
 	t    T
 	body io.Closer
@@ -27,7 +27,7 @@ type Viewer struct {
 }
 
 // View opens the event stream after the given event, or at the start for 0.
-func (c *Conversation) View(after ledger.Seq) *Viewer {
+func (c *Conversation) View(after ledger.EventID) *Viewer {
 	t := c.d.t
 	t.Helper()
 	request := c.d.NewRequest(http.MethodGet, c.Path()+"/events", nil)
@@ -37,7 +37,7 @@ func (c *Conversation) View(after ledger.Seq) *Viewer {
 	response, err := c.d.client.Do(request) //nolint:bodyclose // Viewer.Close does.
 	must(t, err)
 	next, stop := iter.Pull2(sse.Read(response.Body, &sse.ReadConfig{MaxEventSize: maxEvent}))
-	v := &Viewer{Seq: after, t: t, body: response.Body, next: next}
+	v := &Viewer{Last: after, t: t, body: response.Body, next: next}
 	t.Cleanup(func() { v.Close(); stop() })
 	if response.StatusCode != http.StatusOK {
 		t.Fatalf("GET %s: status %d", request.URL.Path, response.StatusCode)
@@ -58,9 +58,10 @@ func (v *Viewer) Next() (ledger.Event, error) {
 		if json.Unmarshal([]byte(message.Data), &event, ledger.Lenient) != nil || event.Seq == 0 {
 			continue // Only committed events have a Seq.
 		}
-		if v.Seq++; event.Seq != v.Seq || message.LastEventID != strconv.FormatInt(int64(v.Seq), 10) {
-			v.t.Fatalf("got event %d with id %q, want event %d", event.Seq, message.LastEventID, v.Seq)
+		if want := v.Last.Seq() + 1; event.Seq != want || message.LastEventID != strconv.FormatInt(int64(event.ID()), 10) {
+			v.t.Fatalf("got event %d with id %q, want event %d", event.Seq, message.LastEventID, want)
 		}
+		v.Last = event.ID()
 		return event, nil
 	}
 }
@@ -71,7 +72,7 @@ func (v *Viewer) Until(body ledger.Body) (events []ledger.Event) {
 	for {
 		event, err := v.Next()
 		if err != nil {
-			v.t.Fatalf("no %s event came after event %d: %v", body.Type(), v.Seq, err)
+			v.t.Fatalf("no %s event came after event %d: %v", body.Type(), v.Last.Seq(), err)
 		}
 		if events = append(events, event); event.Body.Type() == body.Type() {
 			return events

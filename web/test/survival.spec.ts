@@ -70,6 +70,29 @@ test("text ends up whole and unrepeated after a reload, a cut link and a killed 
   }
 });
 
+test("what the daemon lost leaves the screen, although new events have taken its place", async ({ app, daemon }) => {
+  const cable = new Cable();
+  await cable.layTo(daemon.url);
+  await signIn(app, (await daemon.loginLink()).replace(daemon.url, cable.url));
+  await send(app, "Kept");
+  await expect(answers(app)).toHaveText("You said: Kept");
+  const path = new URL(app.url()).pathname.replace("/c/", "/api/conversations/");
+  const id = path.split("/").at(-1) ?? "";
+  await daemon.reaches(id, "idle");
+  const goBack = await daemon.checkpoint();
+  await send(app, "Doomed");
+  await expect(answers(app)).toHaveText(["You said: Kept", "You said: Doomed"]);
+
+  cable.cut();
+  await goBack();
+  for (const text of ["Anew", "Again"]) {
+    await daemon.request("POST", `${path}/messages`, { text });
+    await daemon.reaches(id, "idle");
+  }
+  cable.mend();
+  await expect(app.locator(".bubble")).toHaveText(["Kept", "Anew", "Again"]);
+});
+
 test.describe("with a tool that needs approval", () => {
   test.use({ rules: "ask" });
 

@@ -213,6 +213,9 @@ func (c *chat) followLists() {
 }
 
 func (c *chat) applyLists(update contract.LiveUpdate, listed []ledger.Conversation) {
+	if update.Reset && c.room != nil {
+		c.refresh(c.room) // Its snapshot may be ahead of its stream, by events that a power cut took.
+	}
 	if update.Reset || c.conversations == nil {
 		c.conversations = make(map[string]ledger.Conversation)
 	}

@@ -1,7 +1,10 @@
 package chat
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -123,6 +126,30 @@ func TestTextStaysWholeAndAMessageArrivesOnceAcrossARestart(t *testing.T) {
 	if screen := s.screen(); strings.Count(screen, "alpha beta") != 1 || strings.Count(screen, "┃ meanwhile") != 1 {
 		t.Errorf("something is lost or repeated in\n%s", screen)
 	}
+}
+
+func TestWhatTheDaemonLostLeavesTheScreen(t *testing.T) {
+	site := newSite(t, func(r *scripted.Request) scripted.Reply { return scripted.Say("re " + r.Prompt()) })
+	s := site.session("")
+	s.say("kept")
+	s.see("re kept", "enter send")
+	site.stop()
+	data, disk := string(site.options.Data), filepath.Join(t.TempDir(), "disk")
+	if err := os.CopyFS(disk, os.DirFS(data)); err != nil {
+		t.Fatal(err)
+	}
+	site.start()
+	s.say("doomed")
+	s.see("re doomed", "enter send")
+	site.stop()
+	if err := errors.Join(os.RemoveAll(data), os.Rename(disk, data)); err != nil {
+		t.Fatal(err)
+	}
+	site.start()
+	s.say("anew")
+	s.until("only what is on record", func(screen string) bool {
+		return strings.Contains(screen, "re kept") && strings.Contains(screen, "re anew") && !strings.Contains(screen, "doomed")
+	})
 }
 
 func TestARefusedMessageReturnsToTheComposer(t *testing.T) {

@@ -59,6 +59,8 @@ func (c *chat) inRoom(r *room, err error, apply func()) {
 		case c.room != r:
 		case err == nil:
 			apply()
+		case fault.Is(err, contract.CodeCursorLost):
+			c.open(r.ID)
 		case fault.Is(err, ledger.CodeNotFound):
 			c.open("")
 			c.problem = fault.From(err)
@@ -90,7 +92,7 @@ func (c *chat) refresh(r *room, after ...func()) {
 func (c *chat) adopt(r *room, snapshot contract.Snapshot) {
 	if !r.loaded {
 		c.workers.Go(func() {
-			for e, err := range c.Client.Events(r.ctx, snapshot.ID, snapshot.Seq) {
+			for e, err := range c.Client.Events(r.ctx, snapshot.ID, snapshot.LastEventID) {
 				e.Payload = nil
 				c.inRoom(r, err, func() { c.apply(r, e) })
 			}

@@ -27,14 +27,14 @@ const (
 
 var errSilent = fault.New(fault.Network, CodeUnreachable, "the daemon has sent nothing for %s", silence)
 
-// Events yields a conversation's events after seq, and then each as it is
-// committed. It reconnects without a gap or a repeat. An error is the last thing
-// that it yields.
-func (c *Client) Events(ctx context.Context, conversation string, after ledger.Seq) iter.Seq2[ledger.Event, error] {
+// Events yields a conversation's events after the one with this id, and then each as
+// it is committed. It reconnects without a gap or a repeat. An error is the last thing
+// that it yields; after contract.CodeCursorLost, the conversation must be read again.
+func (c *Client) Events(ctx context.Context, conversation string, after ledger.EventID) iter.Seq2[ledger.Event, error] {
 	return func(yield func(ledger.Event, error) bool) {
 		err := c.persist(ctx, func(up func()) error {
 			return c.stream(ctx, conversation, after, up, func(e ledger.Event) bool {
-				after = e.Seq
+				after = e.ID()
 				return yield(e, nil)
 			})
 		})
@@ -45,7 +45,7 @@ func (c *Client) Events(ctx context.Context, conversation string, after ledger.S
 }
 
 // stream reads one connection's events. It returns nil once each declines more.
-func (c *Client) stream(ctx context.Context, conversation string, after ledger.Seq, up func(), each func(ledger.Event) bool) error {
+func (c *Client) stream(ctx context.Context, conversation string, after ledger.EventID, up func(), each func(ledger.Event) bool) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(silence, func() { cancel(errSilent) })

@@ -1,6 +1,6 @@
 // What is shown of one conversation, as a pure function of a snapshot and the events after it. Only a branch, which
 // is itself a committed event, can take a message away.
-import type { CallDetail, Event, Fault, Message, Notice, Outcome, Partial, Snapshot } from "../api/schema.d.ts";
+import type { CallDetail, Event, Fault, LiveUpdate, Message, Notice, Outcome, Partial, Snapshot } from "../api/schema.d.ts";
 import { applyToCall } from "./call.ts";
 
 export interface Thread {
@@ -9,6 +9,8 @@ export interface Thread {
   readOnly: boolean;
   /** The newest event that is summed up here. */
   seq: number;
+  /** What to go on from. */
+  lastEventId: number;
   active: boolean;
   /** How the last turn ended. */
   outcome?: Outcome;
@@ -28,9 +30,9 @@ export interface Thread {
 }
 
 export function fromSnapshot(snapshot: Snapshot): Thread {
-  const { id, seq, active, outcome, fault, messages, earlier = 0, notices, partial, compacted } = snapshot;
+  const { id, seq, lastEventId, active, outcome, fault, messages, earlier = 0, notices, partial, compacted } = snapshot;
   return {
-    ...{ id, seq, active, outcome, fault, earlier, notices, partial, compacted },
+    ...{ id, seq, lastEventId, active, outcome, fault, earlier, notices, partial, compacted },
     readOnly: snapshot.door === "connector",
     messages: messages.filter((message) => !message.queued),
     queued: messages.filter((message) => message.queued),
@@ -70,6 +72,12 @@ export function withAnnotations(thread: Thread, snapshot: Snapshot): Thread {
 
 function union(held: Notice[], more: Notice[]): Notice[] {
   return [...new Map([...held, ...more].map((notice) => [notice.seq, notice])).values()];
+}
+
+/** Adds the events that an update brings. */
+export function withUpdate(thread: Thread, { events = [], lastEventId }: LiveUpdate): Thread {
+  const next = events.reduce(reduce, thread);
+  return lastEventId && next !== thread && next.seq === events.at(-1)?.seq ? { ...next, lastEventId } : next;
 }
 
 /** Adds the event if it is the next one. Any other is a repeat, or will come again in its turn. */

@@ -2,9 +2,9 @@
 import { signal } from "@preact/signals";
 import { api, faultOf } from "../api/client.ts";
 import { follow, onUpdate } from "../api/live.ts";
-import type { Event, Fault, Snapshot } from "../api/schema.d.ts";
+import type { Fault, LiveUpdate, Snapshot } from "../api/schema.d.ts";
 import { remember } from "./conversations.ts";
-import { fromSnapshot, reduce, type Thread, withBranch, withEarlier, withAnnotations } from "./thread.ts";
+import { fromSnapshot, type Thread, withAnnotations, withBranch, withEarlier, withUpdate } from "./thread.ts";
 
 /** Enough messages to fill a tall screen twice. */
 export const pageSize = 40;
@@ -17,18 +17,18 @@ export class ThreadStore {
   readonly fault = signal<Fault>();
   private opened = false;
   private reading = false;
-  private gathered: Event[] = [];
+  private gathered: LiveUpdate[] = [];
 
   constructor(readonly id: string) {}
 
   /** Follows the conversation until the returned function is called. */
   open(): () => void {
     this.opened = true;
-    const stop = onUpdate(({ conversation, events = [], fault }) => {
-      if (conversation !== this.id) return;
+    const stop = onUpdate((update) => {
+      if (update.conversation !== this.id) return;
       // A power cut took the newest events, so the daemon refuses our cursor. What it has is read like a branch.
-      if (fault) this.update((thread) => ({ ...thread, branch: { seq: 0, to: 0 } }));
-      this.gather(events);
+      if (update.fault) this.update((thread) => ({ ...thread, branch: { seq: 0, to: 0 } }));
+      this.gather(update);
     });
     void this.sync();
     return () => {
@@ -45,19 +45,19 @@ export class ThreadStore {
   }
 
   /** Events can come faster than frames are drawn. A hidden tab draws none, and takes them as they come. */
-  private gather(events: Event[]) {
+  private gather(update: LiveUpdate) {
     const first = this.gathered.length === 0;
-    this.gathered.push(...events);
+    this.gathered.push(update);
     const add = () => this.add(this.gathered.splice(0));
     if (document.hidden) add();
     else if (first) requestAnimationFrame(add);
   }
 
-  private add(events: Event[]) {
-    this.update((thread) => events.reduce(reduce, thread));
+  private add(updates: LiveUpdate[]) {
+    this.update((thread) => updates.reduce(withUpdate, thread));
     if (this.thread.value?.branch) {
       void this.sync();
-    } else if (events.some(({ type }) => type === "turn_ended")) {
+    } else if (updates.some(({ events }) => events?.some(({ type }) => type === "turn_ended"))) {
       this.read({ last: pageSize }).then(
         (snapshot) => this.update((thread) => withAnnotations(thread, snapshot)),
         () => undefined, // They come with the next turn.
@@ -77,7 +77,7 @@ export class ThreadStore {
       if (this.needsSnapshot()) await new Promise((resolve) => setTimeout(resolve, rereadAfter));
     }
     this.reading = false;
-    if (this.opened && this.thread.value) follow(() => ({ conversation: this.id, after: this.thread.peek()?.seq }));
+    if (this.opened && this.thread.value) follow(() => ({ conversation: this.id, after: this.thread.peek()?.lastEventId }));
   }
 
   private needsSnapshot(): boolean {

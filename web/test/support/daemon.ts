@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, openSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
@@ -60,6 +60,20 @@ export class Daemon {
     this.env = {};
     this.configure({});
     await this.start();
+  }
+
+  /** Returns a function that takes the daemon back to this moment, as a power cut or a restore does. */
+  async checkpoint(): Promise<() => Promise<void>> {
+    const [data, kept] = [join(this.home, "data"), join(this.home, "kept")];
+    await this.stop();
+    cpSync(data, kept, { recursive: true });
+    await this.start();
+    return async () => {
+      await this.stop();
+      rmSync(data, { recursive: true });
+      renameSync(kept, data);
+      await this.start();
+    };
   }
 
   async stop(signal: "SIGTERM" | "SIGKILL" = "SIGTERM") {
