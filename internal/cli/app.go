@@ -97,9 +97,7 @@ func canAnswer(settings *config.Config) bool {
 // programPath prefers the name on PATH, which outlasts an upgrade that moves the file.
 func programPath() (string, error) {
 	self, err := os.Executable()
-	onPath, _ := exec.LookPath("waybill")
-	selfInfo, _ := os.Stat(self)
-	if pathInfo, _ := os.Stat(onPath); filepath.IsAbs(onPath) && os.SameFile(selfInfo, pathInfo) {
+	if onPath, _ := exec.LookPath("waybill"); filepath.IsAbs(onPath) && sameFile(onPath, self) {
 		return onPath, nil
 	}
 	return self, err

@@ -7,11 +7,9 @@ import (
 	"sync"
 
 	"waybill/internal/cli/client"
-	"waybill/internal/cli/form"
 	"waybill/internal/cli/show"
 	"waybill/internal/contract"
 	"waybill/internal/ledger"
-	"waybill/internal/mcpwire"
 )
 
 // An attendant puts to the user what a call waits for: an approval, or the
@@ -113,8 +111,7 @@ func (t *attendant) sayHowToSettle(call contract.CallDetail) {
 	if call.State == ledger.AwaitingApproval {
 		t.err.Printf("%s needs approval.\n  allow it: waybill approve %[2]s\n  deny it:  waybill deny %[2]s\n", show.Tool(call.Call), call.ID)
 	} else if len(call.Questions) > 0 {
-		t.showQuestion(call)
-		for _, f := range form.Fields(mcpwire.Members(call.Questions[0].Params)) {
+		for _, f := range t.showQuestion(call).Fields {
 			t.err.Println("  ", f.Name, " ", show.Dim.Of("%s", f.Hint()))
 		}
 		t.err.Printf("  answer it:  waybill answer %[1]s [JSON]\n  decline it: waybill answer %[1]s --decline\n", call.ID)

@@ -20,7 +20,7 @@ import (
 func backupCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup FILE",
-		Short: "Write the whole ledger to a new file, also while the daemon works",
+		Short: "Write the whole ledger to a new file",
 		Long: `Write the whole ledger to a new file, also while the daemon works, and check the file.
 
 It holds every conversation and the logins to servers, so only you can read it.

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +16,7 @@ func callsCommand(a *app) *cobra.Command {
 	cmd := listCommand(a, "calls", "List the calls of all doors, and show how far each got", contract.ListCalls, &query, func(list contract.CallList) {
 		slices.Reverse(list.Calls)
 		a.sayIfMore(list.More)
-		a.table("No such call has arrived.", "ID RECEIVED FROM TOOL STATE TOOK FAULT", rows(list.Calls, callRow))
+		a.table("No calls.", "ID RECEIVED FROM TOOL STATE TOOK FAULT", rows(list.Calls, callRow))
 	})
 	flags := cmd.Flags()
 	flags.StringVarP(&query.Conversation, "conversation", "c", "", "only those of the conversation with this `ID`")
@@ -25,7 +24,7 @@ func callsCommand(a *app) *cobra.Command {
 	flags.StringVar(&query.Tool, "tool", "", "only those of the tool with this `NAME`")
 	flags.StringVar((*string)(&query.Door), "door", "", "only those through this `DOOR`: chat, gateway, connector or manual")
 	states := flags.StringSlice("state", nil, "only those in these `STATES`, such as failed,unknown")
-	since := flags.Duration("since", 0, "only those of the last `DURATION`, such as 1h")
+	flags.Var(age{&query.Since}, "since", "only those up to this `AGE`, such as 1h or 7d")
 	flags.IntVarP(&query.Limit, "limit", "n", 20, "list the newest `N`")
 	follow := flags.BoolP("follow", "f", false, "go on to show each call as it arrives and as its state changes")
 	_ = cmd.RegisterFlagCompletionFunc("conversation", a.completeConversations)
@@ -33,10 +32,7 @@ func callsCommand(a *app) *cobra.Command {
 
 	list := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if query.State = words[ledger.CallState](*states); *since > 0 {
-			query.Since = time.Now().Add(-*since)
-		}
-		if !*follow {
+		if query.State = words[ledger.CallState](*states); !*follow {
 			return list(cmd, args)
 		}
 		asJSON, _ := flags.GetBool("json")

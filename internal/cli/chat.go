@@ -37,7 +37,7 @@ func (a *app) chat(cmd *cobra.Command, settings contract.NewConversation, args [
 	if !a.out.Terminal || !term.IsTerminal(int(os.Stdin.Fd())) {
 		return usagef("chat needs a terminal; in a script, use `waybill ask`")
 	}
-	ctx, options := cmd.Context(), chat.Options{New: settings, Attach: readAttachment}
+	ctx, options := cmd.Context(), chat.Options{New: settings, Attach: readTyped}
 	if options.Client, err = a.connectForTurn(ctx, settings.Model); err != nil {
 		return err
 	}
@@ -54,16 +54,13 @@ func (a *app) chat(cmd *cobra.Command, settings contract.NewConversation, args [
 	return err
 }
 
-func readAttachment(path string) (ledger.Attachment, error) {
+// readTyped reads a path that no shell has expanded, and in which "-" is not stdin.
+func readTyped(path string) (ledger.Attachment, error) {
 	path, err := filepath.Abs(config.ExpandHome(path))
 	if err != nil {
 		return ledger.Attachment{}, err
 	}
-	message, err := compose(nil, []string{path})
-	if err != nil {
-		return ledger.Attachment{}, err
-	}
-	return message.Attachments[0], nil
+	return readAttachment(path)
 }
 
 func (a *app) sayParting(p chat.Parting) {

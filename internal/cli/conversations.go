@@ -26,7 +26,7 @@ func conversationsCommand(a *app) *cobra.Command {
 		}))
 		a.sayIfMore(list.More)
 	})
-	statuses := cmd.Flags().StringSlice("status", nil, "only those that are running, waiting, idle or failed")
+	statuses := cmd.Flags().StringSlice("status", nil, "only those with these `STATUSES`: running, waiting, idle or failed")
 	cmd.Flags().BoolVar(&query.Archived, "archived", false, "list the archived ones")
 	cmd.Flags().IntVarP(&query.Limit, "limit", "n", 20, "list at most `N`")
 	cmd.PreRun = func(*cobra.Command, []string) { query.Status = words[ledger.Status](*statuses) }

@@ -21,14 +21,10 @@ func statusCommand(a *app) *cobra.Command {
 			return err
 		}
 		status, err := client.Do(cmd.Context(), c, contract.ReadStatus, none{})
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case *asJSON:
-			return a.out.JSON(status)
 		}
-		a.printStatus(status)
-		return nil
+		return present(a, *asJSON, status, a.printStatus)
 	}
 	return cmd
 }

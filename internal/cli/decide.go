@@ -19,7 +19,7 @@ func approveCommand(a *app) *cobra.Command {
 func denyCommand(a *app) *cobra.Command {
 	decision := &contract.Decision{Allow: new(false)}
 	cmd := decisionCommand(a, "deny CALL...", "Deny calls that await approval", "Denied", decision)
-	cmd.Flags().StringVar(&decision.Reason, "reason", "", "tell the caller why")
+	cmd.Flags().StringVar(&decision.Reason, "reason", "", "tell the caller why, with this `TEXT`")
 	return cmd
 }
 

@@ -17,7 +17,7 @@ func demoCommand(a *app) *cobra.Command {
 	var inBrowser bool
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Watch a turn survive kill -9 in the middle of a call; needs no key",
+		Short: "Watch a turn survive kill -9 in mid-call; needs no key",
 		Long: `Watch a turn survive kill -9 in the middle of a call. The model is a built-in script
 and the MCP server a small built-in one. The daemon, its ledger and the kill are real.
 It runs in a scratch folder, and touches neither your config nor your daemon.`,
@@ -71,7 +71,7 @@ func (a *app) demo(ctx context.Context, stage *demo.Stage) error {
 			return err
 		}
 		a.out.Println("\n", show.Bold.Of("The waybill of the call that was in flight:"))
-		a.printSteps(trail)
+		a.printEvents(trail)
 	}
 	if stage.Bookings() != 1 {
 		return fault.New(fault.Waybill, "demo-failed", "the depot made %s, where it should have made one", show.Count(stage.Bookings(), "booking"))

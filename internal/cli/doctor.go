@@ -50,7 +50,7 @@ call. It exits 1 if it finds an error: something that makes real clients fail or
 			if args, options.Arguments, err = takeArguments(args, options.Tool); err != nil {
 				return err
 			}
-			if !cmd.Flags().Changed("config") && os.Getenv("WAYBILL_CONFIG") == "" && len(command) == 0 && !namesURL(args) {
+			if !a.configNamed && len(command) == 0 && !namesURL(args) {
 				a.followDaemonConfig(cmd.Context())
 			}
 			servers, err := a.doctorTargets(args, command, flags)
@@ -73,12 +73,12 @@ call. It exits 1 if it finds an error: something that makes real clients fail or
 		},
 	}
 	f := cmd.Flags()
-	f.DurationVar(&options.Timeout, "timeout", 0, "wait this long for each answer (default 10s, and 30s for a process to start)")
+	f.DurationVar(&options.Timeout, "timeout", 0, "wait this `DURATION` for each answer (default 10s, and 30s for a process to start)")
 	f.StringVar(&options.Tool, "call", "", "call this `TOOL`; its arguments may follow as JSON")
 	f.StringArrayVarP(&flags.headers, "header", "H", nil, "send this `HEADER`, as \"Name: value\", to a URL")
 	f.StringVar(&flags.caFile, "ca", "", "also trust the certificates in this `FILE` for a URL")
 	f.StringArrayVarP(&flags.env, "env", "e", nil, "give a command this `VARIABLE`, as NAME=value, or as NAME to pass on yours")
-	f.DurationVar(&options.Hold, "hold", 0, "watch the GET stream for this long, to catch a proxy that cuts quiet streams (default 1s)")
+	f.DurationVar(&options.Hold, "hold", 0, "watch the GET stream for this `DURATION`, to catch a proxy that cuts quiet streams (default 1s)")
 	f.BoolVar(&flags.asJSON, "json", false, "print JSON")
 	f.StringVar(&flags.junit, "junit", "", "also write JUnit XML to `FILE`")
 	return cmd
@@ -113,7 +113,7 @@ func (a *app) useLogins(ctx context.Context, d *contract.Diagnosis) {
 			continue
 		}
 		// A daemon that does not have this very server leaves the first findings standing.
-		again, err := client.Do(ctx, c, contract.RunDoctor.At(server.Name), contract.None{})
+		again, err := client.Do(ctx, c, contract.RunDoctor.At(server.Name), none{})
 		if err == nil && len(again.Servers) == 1 && again.Servers[0].Target == server.Target {
 			d.Servers[i], d.Findings = again.Servers[0], append(slices.DeleteFunc(d.Findings, own), again.Findings...)
 		}

@@ -26,13 +26,12 @@ func showProgress(p *show.Printer, servers int) *doctorProgress {
 	go func() {
 		defer close(progress.finished)
 		defer p.Status("")
-		spinner, ticks := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"), time.Tick(80*time.Millisecond)
-		for frame := 0; ; frame++ {
+		for ticks := time.Tick(show.Beat); ; {
 			select {
 			case <-progress.done:
 				return
 			case <-ticks:
-				p.Status(string(spinner[frame%len(spinner)]) + " " + progress.line())
+				p.Status(show.Spinner() + " " + progress.line())
 			}
 		}
 	}()

@@ -85,7 +85,7 @@ func (a *app) followDaemonConfig(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	status, _ := client.Do(ctx, c, contract.ReadStatus, contract.None{}) // The doctor works without a daemon.
+	status, _ := client.Do(ctx, c, contract.ReadStatus, none{}) // The doctor works without a daemon.
 	if _, err := os.Stat(status.Config); err == nil {
 		a.config = status.Config
 	}

@@ -39,6 +39,9 @@ unanswered by the server, answered but lost by the client, or not enough evidenc
 			if options.Limit < 1 {
 				return usagef("--limit must be at least 1")
 			}
+			if asJSON && asReport {
+				return usagef("choose one of --json and --report")
+			}
 			if zone != "" {
 				if options.Zone, err = explain.ParseZone(zone); err != nil {
 					return err
@@ -70,7 +73,6 @@ unanswered by the server, answered but lost by the client, or not enough evidenc
 	flags.IntVar(&options.Limit, "limit", explain.DefaultLimit, "show the newest `N` troubled calls")
 	flags.BoolVar(&asReport, "report", false, "write Markdown for a bug report, without tokens, cookies or payloads")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
-	cmd.MarkFlagsMutuallyExclusive("json", "report")
 	return cmd
 }
 

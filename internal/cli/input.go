@@ -33,17 +33,22 @@ func compose(args, files []string) (message contract.NewMessage, err error) {
 		message.Text = strings.TrimSpace(strings.Join(args[:i], " ") + "\n\n" + strings.TrimRight(string(piped), "\r\n") + "\n\n" + strings.Join(args[i+1:], " "))
 	}
 	for _, path := range files {
-		data, err := readInput(path)
+		attachment, err := readAttachment(path)
 		if err != nil {
 			return message, err
 		}
-		mediaType, _, _ := mime.ParseMediaType(http.DetectContentType(data))
-		message.Attachments = append(message.Attachments, ledger.Attachment{Name: filepath.Base(path), MediaType: mediaType, Data: data})
+		message.Attachments = append(message.Attachments, attachment)
 	}
 	if strings.TrimSpace(message.Text) == "" && files == nil {
 		return message, usagef("there is nothing to ask: give a prompt, or pipe one in")
 	}
 	return message, nil
+}
+
+func readAttachment(path string) (ledger.Attachment, error) {
+	data, err := readInput(path)
+	mediaType, _, _ := mime.ParseMediaType(http.DetectContentType(data))
+	return ledger.Attachment{Name: filepath.Base(path), MediaType: mediaType, Data: data}, err
 }
 
 // readInput reads a file, or stdin for "-", up to what the daemon would take.

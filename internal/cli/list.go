@@ -28,16 +28,20 @@ func listCommand[In, Out any](a *app, use, short string, route contract.Route[In
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = a.withDaemon(func(cmd *cobra.Command, c *client.Client, _ []string) error {
 		answer, err := client.Do(cmd.Context(), c, route, *query)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case *asJSON:
-			return a.out.JSON(answer)
 		}
-		forPeople(answer)
-		return nil
+		return present(a, *asJSON, answer, forPeople)
 	})
 	return cmd
+}
+
+func present[T any](a *app, asJSON bool, answer T, forPeople func(T)) error {
+	if asJSON {
+		return a.out.JSON(answer)
+	}
+	forPeople(answer)
+	return nil
 }
 
 func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }

@@ -11,7 +11,7 @@ func loginCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:               "login SERVER",
 		Short:             "Log in to a remote server with OAuth",
-		Long:              "Opens the server's login page and waits. Calls that were waiting for the login then go on.",
+		Long:              "Open the server's login page, and wait. Calls that were waiting for the login then go on.",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeServers,
 		RunE: a.withDaemon(func(cmd *cobra.Command, c *client.Client, args []string) error {

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"waybill/internal/cli/show"
 	"waybill/internal/contract"
 	"waybill/internal/dispatch"
@@ -169,7 +171,13 @@ func (n *narrator) tellCall(e ledger.Event) {
 }
 
 func (n *narrator) callOpened(call contract.CallDetail) {
-	n.remark(show.Cyan.Of("→ %s", show.Tool(call.Call)), " ", show.Dim.Of("%s", show.Line(string(call.Arguments), 100)))
+	n.headline(show.Cyan.Of("→ %s", show.Tool(call.Call)), string(call.Arguments))
+}
+
+// headline remarks on a call, with as much of gist as fits on the line.
+func (n *narrator) headline(head show.Styled, gist string) {
+	const leastGist = 20
+	n.remark(head, " ", show.Dim.Of("%s", show.Line(gist, max(n.err.Columns()-ansi.StringWidth(head.Text)-1, leastGist))))
 }
 
 func (n *narrator) callEnded(call *dispatch.Record) {
@@ -181,7 +189,7 @@ func (n *narrator) callEnded(call *dispatch.Record) {
 		if call.IsError {
 			mark = "✗"
 		}
-		n.remark(style.Of("%s %s", mark, name), " ", show.Dim.Of("%s %s", show.Took(call.Call), show.Line(show.Result(call.CallDetail), 100)))
+		n.headline(style.Of("%s %s", mark, name), show.Took(call.Call)+" "+show.Result(call.CallDetail))
 	default:
 		n.remark(style.Of("✗ %s %s", name, show.Verdict(call.Call)))
 		n.err.Fault("  ", show.Plain, call.Fault)

@@ -35,6 +35,9 @@ hang, then run "waybill probe report" to see what arrived.`,
   waybill probe --listen 127.0.0.1:8931 --misbehave get-stream-hangs`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if (cert == "") != (key == "") || cert != "" && listen == "" {
+				return usagef("--tls-cert and --tls-key go together, and with --listen")
+			}
 			if listen != "" {
 				options.Transport = probe.HTTP
 			}
@@ -64,7 +67,6 @@ hang, then run "waybill probe report" to see what arrived.`,
 	flags.StringVar(&path, "capture", "", "append the capture to `FILE` (default probe.jsonl in the data folder)")
 	flags.StringVar(&options.Name, "name", "probe", "the `NAME` that the client knows the probe by")
 	flags.StringSliceVar(&options.Misbehave, "misbehave", nil, "go wrong in this `WAY`; \"waybill probe misbehaviours\" lists them")
-	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	cmd.AddCommand(probeReportCommand(a), misbehavioursCommand(a))
 	return cmd
 }
@@ -107,11 +109,9 @@ func misbehavioursCommand(a *app) *cobra.Command {
 		Short: "List the ways in which a probe can be told to go wrong",
 		Args:  cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
-			var rows [][]any
-			for _, m := range probe.Misbehaviours {
-				rows = append(rows, []any{m.Name, show.Dim.Of("%s", cmp.Or(m.Transport, "both")), m.What})
-			}
-			a.out.Table("WAY TRANSPORT EFFECT", rows)
+			a.out.Table("WAY TRANSPORT EFFECT", rows(probe.Misbehaviours, func(m probe.Misbehaviour) []any {
+				return []any{m.Name, show.Dim.Of("%s", cmp.Or(m.Transport, "both")), m.What}
+			}))
 		},
 	}
 }

@@ -16,30 +16,32 @@ import (
 )
 
 // showQuestion shows the first open question of a call, and who asks it.
-func (a *app) showQuestion(call contract.CallDetail) {
-	question := call.Questions[0]
-	params := mcpwire.Members(question.Params)
-	if question.Method != "elicitation/create" {
-		a.err.Println(show.Yellow.Of("? %s wants to put this to your model", show.Tool(call.Call)), "\n", show.Indented(question.Params, "  "))
-		return
+func (a *app) showQuestion(call contract.CallDetail) form.Question {
+	question := form.Read(call.Questions[0])
+	if question.Sampling {
+		a.err.Println(show.Yellow.Of("? %s wants to put this to your model", show.Tool(call.Call)), "\n", show.Indented(call.Questions[0].Params, "  "))
+		return question
 	}
-	a.err.Println(show.Yellow.Of("? %s asks: ", show.Tool(call.Call)), params.Text("message"))
-	if params.Text("mode") == "url" {
-		a.err.Println("  It wants you to open ", show.Bold.Of("%s", params.Text("url")))
+	a.err.Println(show.Yellow.Of("? %s asks: ", show.Tool(call.Call)), question.Message)
+	if question.URL != "" {
+		a.err.Println("  It wants you to open ", show.Bold.Of("%s", question.URL))
 	}
+	return question
 }
 
 func (t *attendant) askQuestion(ctx context.Context, call contract.CallDetail) (jsontext.Value, error) {
-	t.showQuestion(call)
-	fields := form.Fields(mcpwire.Members(call.Questions[0].Params))
-	if answer, err := t.keyboard().choose(ctx, "Go ahead? [y]es, [n]o:", "", "yes", "no"); answer != "yes" {
+	question, consent := t.showQuestion(call), "Go ahead?"
+	if question.URL != "" {
+		consent = "Will you open it?"
+	}
+	if answer, err := t.keyboard().choose(ctx, consent+" [y]es, [n]o:", "", "yes", "no"); answer != "yes" {
 		return form.Declined, err
 	}
-	if fields == nil {
+	if question.Fields == nil {
 		return form.Accepted(nil), nil
 	}
 	var content mcpwire.Object
-	for _, f := range fields {
+	for _, f := range question.Fields {
 		value, err := t.askField(ctx, f)
 		if err != nil {
 			return nil, err
@@ -91,6 +93,9 @@ func answerCommand(a *app) *cobra.Command {
 				content, err := objectArgument(args[1])
 				if err != nil {
 					return err
+				}
+				if form.Read(call.Questions[0]).Fields == nil && len(mcpwire.Members(content)) == 0 {
+					content = nil // MCP gives content only to the answer to a form.
 				}
 				input.Result = form.Accepted(content)
 			}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -37,7 +38,6 @@ func commands(a *app) []group {
 			callCommand(a),
 		}},
 		{"Your own MCP client", []*cobra.Command{
-			// gateway
 			installCommand(a),
 			uninstallCommand(a),
 			importCommand(a),
@@ -116,7 +116,25 @@ New here? Try "waybill demo": it needs no key and no config.`,
 		for _, cmd := range g.commands {
 			cmd.GroupID = g.title
 			root.AddCommand(cmd)
+			explainArguments(cmd)
 		}
 	}
 	return root
+}
+
+// explainArguments has cmd and its subcommands answer the wrong number of arguments
+// with the ones that they take.
+func explainArguments(cmd *cobra.Command) {
+	if _, takes, ok := strings.Cut(cmd.Use, " "); ok && cmd.Args != nil && cmd.ValidArgs == nil {
+		valid := cmd.Args
+		cmd.Args = func(cmd *cobra.Command, args []string) error {
+			if valid(cmd, args) != nil {
+				return usagef("the usage is: %s %s", cmd.CommandPath(), takes)
+			}
+			return nil
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		explainArguments(sub)
+	}
 }

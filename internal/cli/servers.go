@@ -17,7 +17,7 @@ const noServers = `No server is configured. Add one under "mcpServers" in the co
 
 func serversCommand(a *app) *cobra.Command {
 	cmd := listCommand(a, "servers", "List the MCP servers and their health", contract.ListServers, new(none), func(list contract.ServerList) {
-		a.table(noServers, "NAME STATE TOOLS PROTOCOL RESTARTS TARGET", rows(list.Servers, func(s contract.Server) []any {
+		a.table(noServers, "NAME STATE TOOLS REVISION RESTARTS TARGET", rows(list.Servers, func(s contract.Server) []any {
 			return []any{s.Name, serverStyles[s.State].Of("%s", s.State), s.Tools, s.Protocol, s.Restarts, s.Target}
 		}))
 		for _, server := range list.Servers {

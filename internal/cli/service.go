@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 
@@ -43,18 +42,15 @@ config file, data folder and PATH. It prints the command that starts the service
 		return nil
 	}
 	cmd := &cobra.Command{Use: "service", Short: "Have systemd or launchd keep the daemon running", Args: cobra.NoArgs}
+	cmd.RunE = func(*cobra.Command, []string) error { return cmd.Help() } // Without it, cobra checks no argument.
 	cmd.AddCommand(install)
 	return cmd
 }
 
 func (a *app) unit(manager string) (service.Unit, error) {
-	program, err := os.Executable()
+	program, err := programPath()
 	if err != nil {
 		return service.Unit{}, err
-	}
-	// A package manager's link outlives the version that it points to.
-	if linked, err := exec.LookPath("waybill"); err == nil && filepath.IsAbs(linked) && sameFile(linked, program) {
-		program = linked
 	}
 	return service.For(manager, service.Daemon{Program: program, Config: a.config, Data: a.data, Log: folder.Folder(a.data).LogPath(), Path: os.Getenv("PATH")})
 }

@@ -16,7 +16,7 @@ import (
 func tokenCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "token",
-		Short: "Print your token, for the API and for MCP clients; make and revoke others",
+		Short: "Print your token; create, list and revoke others",
 		Args:  cobra.NoArgs,
 		RunE: a.withDaemon(func(cmd *cobra.Command, c *client.Client, _ []string) error {
 			// A daemon that was given WAYBILL_TOKEN does not take the folder's.
@@ -39,7 +39,7 @@ func createTokenCommand(a *app) *cobra.Command {
 		Long: `Make a token for an owner, and print it once. An owner's tokens all reach the same
 conversations, calls and server logins. The daemon's own token belongs to "` + access.First + `".`,
 		Example: `  waybill token create ada --allow '*'
-  waybill token create ci --allow files/read_* --allow github --rate 600
+  waybill token create ci --allow 'files/read_*' --allow github --rate 600
   waybill token create grace --admin`,
 		Args: cobra.ExactArgs(1),
 	}
@@ -48,25 +48,30 @@ conversations, calls and server logins. The daemon's own token belongs to "` + a
 	flags.BoolVar(&terms.Admin, "admin", false, "let it use everything, change servers, manage tokens and stop the daemon")
 	flags.IntVar(&terms.Rate, "rate", 0, "let it make at most `N` requests a minute of each node")
 	flags.StringVar(&terms.Note, "note", "", "`TEXT` that says what it is for")
-	cmd.MarkFlagsOneRequired("allow", "admin")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if len(terms.Allow) == 0 && !terms.Admin {
+			return usagef("say what the token may use, with --allow or --admin")
+		}
+		return nil
+	}
 	cmd.RunE = a.withDaemon(func(cmd *cobra.Command, c *client.Client, args []string) error {
 		terms.Owner = args[0]
 		made, err := client.Do(cmd.Context(), c, contract.CreateToken, terms)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case *asJSON:
-			return a.out.JSON(made)
 		}
-		a.err.Printf("Token %s belongs to %s. Only its hash is kept, so copy it now:\n", made.ID, made.Owner)
-		a.out.Println(made.Secret)
-		return nil
+		return present(a, *asJSON, made, a.printNewToken)
 	})
 	return cmd
 }
 
+func (a *app) printNewToken(made contract.NewToken) {
+	a.err.Printf("Token %s belongs to %s. Only its hash is kept, so copy it now:\n", made.ID, made.Owner)
+	a.out.Println(made.Secret)
+}
+
 func listTokensCommand(a *app) *cobra.Command {
-	return listCommand(a, "list", "List the tokens, but for the daemon's own", contract.ListTokens, &none{}, func(list contract.TokenList) {
+	return listCommand(a, "list", "List the tokens, but for the daemon's own", contract.ListTokens, new(none), func(list contract.TokenList) {
 		a.table("There is only the daemon's own token. `waybill token create` makes another.", "ID OWNER ALLOW RATE CREATED NOTE", rows(list.Tokens, func(t access.TokenInfo) []any {
 			rate := "-"
 			if t.Rate > 0 {

@@ -22,21 +22,17 @@ const maxShownPayload = 4 << 10
 func showCallCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "show CALL",
-		Short:             "Show a call's trail: each step, its time, and who failed",
+		Short:             "Show a call's trail: each event, its time, and who failed",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeCalls(),
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = a.withDaemon(func(cmd *cobra.Command, c *client.Client, args []string) error {
 		trail, err := client.Do(cmd.Context(), c, contract.ReadCall.At(args[0]), contract.TrailQuery{})
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case *asJSON:
-			return a.out.JSON(trail)
 		}
-		a.printTrail(trail)
-		return nil
+		return present(a, *asJSON, trail, a.printTrail)
 	})
 	return cmd
 }
@@ -54,7 +50,7 @@ func (a *app) printTrail(trail contract.Trail) {
 	call := fold(trail)
 	a.out.Println(show.Bold.Of("%s", show.Tool(call.Call)), " ", show.StateStyle(call.Call).Of("%s", show.Verdict(call.Call)))
 	a.out.Println(show.Dim.Of("%s, received %s", call.ID, call.ReceivedAt.Local().Format(time.DateTime)), "\n")
-	a.printSteps(trail)
+	a.printEvents(trail)
 	if call.Fault != nil {
 		a.out.Println()
 		a.out.Fault("", show.StateStyle(call.Call), call.Fault)
@@ -66,14 +62,14 @@ func (a *app) printTrail(trail contract.Trail) {
 	a.printPayload("answer", call.Result)
 }
 
-func (a *app) printSteps(trail contract.Trail) {
-	a.out.Table("TIME AFTER STEP DETAIL", rows(trail.Events, func(e ledger.Event) []any {
-		step, detail := describeStep(trail.Call, e)
-		return []any{e.At.Local().Format("15:04:05.000"), "+" + show.Duration(e.At.Sub(trail.Call.ReceivedAt)), step, detail}
+func (a *app) printEvents(trail contract.Trail) {
+	a.out.Table("TIME AFTER EVENT DETAIL", rows(trail.Events, func(e ledger.Event) []any {
+		name, detail := describeEvent(trail.Call, e)
+		return []any{e.At.Local().Format("15:04:05.000"), "+" + show.Duration(e.At.Sub(trail.Call.ReceivedAt)), name, detail}
 	}))
 }
 
-func describeStep(call ledger.Call, e ledger.Event) (step, detail string) {
+func describeEvent(call ledger.Call, e ledger.Event) (name, detail string) {
 	when := func(condition bool, text string) string {
 		if condition {
 			return text

@@ -15,8 +15,6 @@ import (
 	"waybill/internal/mcpwire"
 )
 
-const elicitation = "elicitation/create"
-
 // attend keeps the prompt on the first call that waits for a person, and closes it
 // once that is settled, here or anywhere else.
 func (c *chat) attend() {
@@ -100,13 +98,13 @@ type interview struct {
 }
 
 func (i *interview) begin() {
-	params := mcpwire.Members(i.Params)
-	i.fields, i.content, i.prompt.back = form.Fields(params), nil, nil
-	heading, accept := show.Tool(i.call)+" asks: "+params.Text("message"), choice{"Accept", func() { i.answer(form.Accepted(nil)) }}
+	question := form.Read(i.Question)
+	i.fields, i.content, i.prompt.back = question.Fields, nil, nil
+	heading, accept := show.Tool(i.call)+" asks: "+question.Message, choice{"Accept", func() { i.answer(form.Accepted(nil)) }}
 	switch {
-	case i.Method != elicitation:
+	case question.Sampling:
 		heading, accept.label = show.Tool(i.call)+" wants to put the request above to your model.", "Allow"
-	case params.Text("mode") == "url":
+	case question.URL != "":
 		heading, accept.label = show.Tool(i.call)+" wants you to open the address above.", "I will open it"
 	case len(i.fields) > 0:
 		accept = choice{"Answer", func() { i.prompt.back = i.begin; i.ask(0) }}

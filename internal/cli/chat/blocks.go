@@ -40,10 +40,10 @@ func indent(lines []string) []string { return markdown.Hang("  ", "  ", lines) }
 // faultLines gives the user the same facts as the model gets.
 func faultLines(f *fault.Fault, style show.Style, width int) []string {
 	lines := markdown.Wrap(f.Message, style, width)
-	for _, row := range [][2]string{{"who ", fmt.Sprintf("%s [%s]", f.Party, f.Code)}, {"seen", f.Evidence}, {"fix ", f.Remedy}} {
+	for _, row := range [][2]string{{"party", fmt.Sprintf("%s [%s]", f.Party, f.Code)}, {"seen ", f.Evidence}, {"fix  ", f.Remedy}} {
 		if row[1] != "" {
-			body := markdown.Wrap(strings.TrimSpace(row[1]), show.Plain, width-6)
-			lines = append(lines, markdown.Hang(markdown.Paint(show.Dim, row[0])+"  ", "      ", body)...)
+			body := markdown.Wrap(strings.TrimSpace(row[1]), show.Plain, width-7)
+			lines = append(lines, markdown.Hang(markdown.Paint(show.Dim, row[0])+"  ", "       ", body)...)
 		}
 	}
 	return lines

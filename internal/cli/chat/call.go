@@ -7,20 +7,15 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"waybill/internal/cli/form"
 	"waybill/internal/cli/markdown"
 	"waybill/internal/cli/show"
 	"waybill/internal/contract"
 	"waybill/internal/ledger"
-	"waybill/internal/mcpwire"
 )
 
 // foldedResult is how many lines of a result are shown.
 const foldedResult = 3
-
-func spinner() string {
-	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-	return string(frames[time.Now().UnixMilli()/beat.Milliseconds()%int64(len(frames))])
-}
 
 func clock(since time.Time) string { return max(time.Since(since), 0).Truncate(time.Second).String() }
 
@@ -42,9 +37,9 @@ func (s *setter) headline(call contract.CallDetail) string {
 	case call.State == ledger.Answered && !call.IsError:
 		mark, state = "✓", show.Took(call.Call)
 	case call.State == ledger.Sent:
-		mark, state = spinner(), state+" "+clock(call.SentAt)
+		mark, state = show.Spinner(), state+" "+clock(call.SentAt)
 	case call.State == ledger.Queued:
-		mark = spinner()
+		mark = show.Spinner()
 	case !call.State.Ended(), call.State == ledger.Unknown:
 		mark = "?"
 	}
@@ -110,13 +105,13 @@ func (s *setter) result(call contract.CallDetail, width int) []string {
 }
 
 func questionLines(q contract.Question, width int) []string {
-	params := mcpwire.Members(q.Params)
-	if q.Method != elicitation {
+	question := form.Read(q)
+	if question.Sampling {
 		return markdown.Code(show.Indented(q.Params, ""), "json", width)
 	}
-	lines := markdown.Wrap(params.Text("message"), show.Plain, width)
-	if params.Text("mode") == "url" {
-		lines = slices.Concat(lines, markdown.Code(params.Text("url"), "", width))
+	lines := markdown.Wrap(question.Message, show.Plain, width)
+	if question.URL != "" {
+		lines = slices.Concat(lines, markdown.Code(question.URL, "", width))
 	}
 	return lines
 }

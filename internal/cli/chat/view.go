@@ -134,11 +134,11 @@ func (c *chat) state() (state show.Styled, keys string) {
 	case c.prompt != nil:
 		return show.Yellow.Of("A call waits for you."), "tab answer"
 	case len(c.outbox) > 0:
-		return show.Cyan.Of("%s Sending", spinner()), ""
+		return show.Cyan.Of("%s Sending", show.Spinner()), ""
 	case r != nil && r.Active && r.Fault != nil && time.Until(r.retryAt) > 0:
-		return show.Yellow.Of("%s Trying again in %s", spinner(), time.Until(r.retryAt).Round(time.Second)), "esc stop"
+		return show.Yellow.Of("%s Trying again in %s", show.Spinner(), time.Until(r.retryAt).Round(time.Second)), "esc stop"
 	case r != nil && r.Active:
-		return show.Cyan.Of("%s Working %s", spinner(), clock(r.ActiveAt)), "esc stop · enter queue a message"
+		return show.Cyan.Of("%s Working %s", show.Spinner(), clock(r.ActiveAt)), "esc stop · enter queue a message"
 	case r != nil && r.Outcome != "" && r.Outcome != ledger.TurnFinished:
 		return state, "ctrl+r go on · enter send"
 	}

@@ -57,7 +57,8 @@ func Took(call ledger.Call) string {
 func Result(call contract.CallDetail) string {
 	result := mcpwire.Members(call.Result)
 	if call.RPCError {
-		return fmt.Sprintf("%s (JSON-RPC error %s)", result.Text("message"), result.Get("code"))
+		// The data may hold what to do, such as an address to open.
+		return strings.TrimSpace(fmt.Sprintf("%s (JSON-RPC error %s)\n%s", result.Text("message"), result.Get("code"), []byte(result.Get("data"))))
 	}
 	blocks, _ := mcpwire.Elements(result.Get("content"))
 	var lines []string

@@ -44,8 +44,6 @@ type Printer struct {
 	Terminal bool
 	w        io.Writer
 	colour   bool
-	// columns is the terminal's width, or 0.
-	columns int
 }
 
 // NewPrinter returns a printer that uses colour if w is a terminal and NO_COLOR is unset.
@@ -53,7 +51,6 @@ func NewPrinter(w io.Writer) *Printer {
 	p := &Printer{w: w}
 	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		p.Terminal, p.colour = true, os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-		p.columns, _, _ = term.GetSize(int(file.Fd()))
 	}
 	return p
 }
@@ -159,7 +156,7 @@ func (p *Printer) align(cells []string, widths []int) string {
 	for i, cell := range cells[:last] {
 		b.WriteString(cell + strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)+2))
 	}
-	if room := p.columns - ansi.StringWidth(b.String()); room >= minLastCell {
+	if room := p.Columns() - ansi.StringWidth(b.String()); p.Terminal && room >= minLastCell {
 		return strings.TrimRight(b.String()+ansi.Truncate(cells[last], room, "…"), " ")
 	}
 	return strings.TrimRight(b.String()+cells[last], " ")

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"waybill/internal/contract"
 	"waybill/internal/fault"
 )
 
@@ -35,5 +36,12 @@ func TestArgumentsHideNothingFromWhoeverApprovesThem(t *testing.T) {
 	got := Indented([]byte("\"é\u200b\U000e0041\U000e0100❤\ufe0f\""), "")
 	if want := `"é\u200b\udb40\udc41\udb40\udd00` + "❤\ufe0f\""; got != want {
 		t.Errorf("they are shown as %+q, want %+q", got, want)
+	}
+}
+
+func TestAnErrorIsShownWithItsData(t *testing.T) {
+	got := Result(contract.CallDetail{RPCError: true, Result: []byte(`{"code":-32042,"message":"Log in","data":{"url":"https://crm.example"}}`)})
+	if want := "Log in (JSON-RPC error -32042)\n" + `{"url":"https://crm.example"}`; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

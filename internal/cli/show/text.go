@@ -64,3 +64,12 @@ func Count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// Beat is how often a spinner moves.
+const Beat = 120 * time.Millisecond
+
+// Spinner is the frame of a spinner for this moment.
+func Spinner() string {
+	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+	return string(frames[time.Now().UnixMilli()/Beat.Milliseconds()%int64(len(frames))])
+}
