@@ -154,7 +154,8 @@ func (d *daemon) doors(ctx context.Context, shutdown func(), token string, port 
 			Config: d.Config, Pool: d.pool, Dispatcher: d.dispatcher, Store: d.store, Logger: d.Logger, Version: d.Version, Confirm: confirm,
 		}}
 	})
-	for _, pattern := range []string{"/mcp", "/mcp/", "/sse"} {
+	// "/mcp/" covers "/mcp/{name}" too, but the mux looks twice at what is not an exact match.
+	for _, pattern := range []string{"/mcp", "/mcp/{name}", "/mcp/", "/sse"} {
 		doors.Handle(pattern, mcp)
 	}
 
