@@ -55,11 +55,12 @@ type Dispatcher struct {
 	mu      sync.Mutex
 	live    map[string]*Call
 	work    sync.WaitGroup
+	crew    crew
 }
 
 // New returns a dispatcher. Call Recover before it takes any call.
 func New(store ledger.Store, pool *upstream.Pool, source *config.Source, logger *slog.Logger) *Dispatcher {
-	return &Dispatcher{store: store, pool: pool, config: source, logger: logger, live: map[string]*Call{}}
+	return &Dispatcher{store: store, pool: pool, config: source, logger: logger, live: map[string]*Call{}, crew: crew{next: make(chan *Call)}}
 }
 
 // A Request is a call as its door hands it over.
@@ -97,7 +98,7 @@ func (d *Dispatcher) Start(ctx context.Context, request Request) (*Call, error) 
 		d.leave(c)
 		return nil, err
 	}
-	go c.run()
+	d.crew.run(c)
 	return c, nil
 }
 
@@ -147,7 +148,7 @@ func (d *Dispatcher) Resume(ctx context.Context, cursor *ledger.Cursor, record *
 	if err := d.enter(c); err != nil {
 		return nil, err
 	}
-	go c.run()
+	d.crew.run(c)
 	return c, nil
 }
 
@@ -215,4 +216,5 @@ func (d *Dispatcher) Close() {
 	})
 	defer grace.Stop()
 	d.work.Wait()
+	d.crew.dismiss()
 }

@@ -29,7 +29,6 @@ var errInterrupted = fault.New(fault.Waybill, "interrupted", "Waybill stopped wh
 // run advances the call from whatever its record says, so a call that was found
 // after a crash takes the same path as a new one.
 func (c *Call) run() {
-	growStack(0)
 	defer c.d.leave(c)
 	defer c.report(telemetry.StartCall(&c.request.Upstream.Params))
 	if c.d.Node != "" {
@@ -57,15 +56,6 @@ func (c *Call) run() {
 			c.err = c.send(&r)
 		}
 	}
-}
-
-// growStack gives a new goroutine the stack that a call needs while it is still
-// shallow. Left to happen deep in a commit, the copying costs a tenth of a call.
-//
-//go:noinline
-func growStack(i int) byte {
-	var room [7 << 10]byte
-	return room[i]
 }
 
 func (c *Call) report(span telemetry.Span) {
