@@ -4,6 +4,7 @@ package config
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -42,6 +43,10 @@ type Config struct {
 
 	// Problems lists what is wrong with the file. Each spoils only its own entry.
 	Problems []*fault.Fault
+
+	// Network, if set, carries the requests to models and remote servers in the place
+	// of the real one. No file can set it: it is for a simulation.
+	Network http.RoundTripper
 
 	// files are the env files that went into this reading.
 	files []string

@@ -20,14 +20,26 @@ type Cursor struct {
 	log    Log
 	stream string
 
-	mu   sync.Mutex
+	mu   sync.Locker // own, unless the log is an Arbiter
+	own  sync.Mutex
 	last Seq
 	fold Fold
 }
 
+// An Arbiter is a Log that also decides in which order a cursor's users get at it,
+// as that of a simulation does.
+type Arbiter interface {
+	NewLocker() sync.Locker
+}
+
 // NewCursor returns a cursor whose fold has seen the stream up to last.
 func NewCursor(log Log, stream string, last Seq, fold Fold) *Cursor {
-	return &Cursor{log: log, stream: stream, last: last, fold: fold}
+	c := &Cursor{log: log, stream: stream, last: last, fold: fold}
+	c.mu = &c.own
+	if arbiter, ok := log.(Arbiter); ok {
+		c.mu = arbiter.NewLocker()
+	}
+	return c
 }
 
 // Stream is the id of the cursor's stream.
@@ -96,6 +108,8 @@ func (c *Cursor) Await(ctx context.Context, reached func() bool) error {
 		select {
 		case <-changed:
 		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 	}

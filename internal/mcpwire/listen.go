@@ -20,11 +20,15 @@ const (
 	headStart = 2 * time.Second
 )
 
+// Jitter returns a random duration below its argument. A simulation replaces it, to
+// be replayed.
+var Jitter = rand.N[time.Duration]
+
 // Backoff is how long to wait after this many earlier failures: from a quarter of a
 // second to half a minute, with jitter so that connections do not return all at once.
 func Backoff(failures int) time.Duration {
 	d := min(250*time.Millisecond<<min(failures, 8), 30*time.Second)
-	return d - rand.N(d/4)
+	return d - Jitter(d/4)
 }
 
 // reopen calls open until it returns false, backing off while its streams are short.

@@ -54,7 +54,9 @@ func (m *Model) post(ctx context.Context, b *body, relay *Relay) (*http.Response
 	if m.provider.API == config.Messages {
 		setAnthropicHeaders(req.Header, b, cmp.Or(relay, &Relay{}))
 	}
-	return httpClient().Do(req)
+	client := *httpClient()
+	client.Transport = cmp.Or(m.network, client.Transport)
+	return client.Do(req)
 }
 
 func setAnthropicHeaders(header http.Header, b *body, relay *Relay) {

@@ -9,6 +9,7 @@ package model
 
 import (
 	"cmp"
+	"net/http"
 	"strings"
 	"time"
 
@@ -29,6 +30,7 @@ type Model struct {
 	provider *config.Provider
 	dialect  dialect
 	idle     time.Duration
+	network  http.RoundTripper
 }
 
 // Open returns the model that ref names, or the configured one if ref is empty.
@@ -45,6 +47,7 @@ func Open(cfg *config.Config, ref string) (*Model, error) {
 		provider: provider,
 		dialect:  dialectOf(provider.API),
 		idle:     cfg.Timeouts.ModelIdle,
+		network:  cfg.Network,
 	}, nil
 }
 

@@ -3,13 +3,13 @@ package turn
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"time"
 
 	"waybill/internal/access"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
 	"waybill/internal/model"
 	"waybill/internal/telemetry"
 	"waybill/internal/upstream"
@@ -135,7 +135,7 @@ func (r runner) recover(ctx context.Context, failure *model.Error) error {
 // backoff adds up to a quarter at random, so that turns do not retry in step.
 func backoff(failures int) time.Duration {
 	delay := min(firstRetry<<min(failures, 8), lastRetry)
-	return delay + rand.N(delay/4)
+	return delay + mcpwire.Jitter(delay/4)
 }
 
 func (r runner) fail(ctx context.Context, why *fault.Fault) error {

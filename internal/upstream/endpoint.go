@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -80,6 +81,7 @@ func (s *Server) endpoint(cfg *config.Server) (mcpwire.Endpoint, error) {
 	if s.stranger {
 		keepPublic(e.HTTP.Transport.(*http.Transport))
 	}
+	e.HTTP.Transport = cmp.Or(s.pool.source.Current().Network, e.HTTP.Transport)
 	if account := s.account.Load(); account != nil && account.IsFor(cfg) {
 		e.Bearer, e.Redact = account.Bearer, account.Redact
 	}
