@@ -1,6 +1,16 @@
 // What is shown of one conversation, as a pure function of a snapshot and the events after it. Only a branch, which
 // is itself a committed event, can take a message away.
-import type { CallDetail, Event, Fault, LiveUpdate, Message, Notice, Outcome, Partial, Snapshot } from "../api/schema.d.ts";
+import type {
+  CallDetail,
+  Event,
+  Fault,
+  LiveUpdate,
+  Message,
+  Notice,
+  Outcome,
+  Partial,
+  Snapshot,
+} from "../api/schema.d.ts";
 import { applyToCall } from "./call.ts";
 
 export interface Thread {

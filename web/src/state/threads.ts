@@ -77,7 +77,8 @@ export class ThreadStore {
       if (this.needsSnapshot()) await new Promise((resolve) => setTimeout(resolve, rereadAfter));
     }
     this.reading = false;
-    if (this.opened && this.thread.value) follow(() => ({ conversation: this.id, after: this.thread.peek()?.lastEventId }));
+    if (this.opened && this.thread.value)
+      follow(() => ({ conversation: this.id, after: this.thread.peek()?.lastEventId }));
   }
 
   private needsSnapshot(): boolean {
