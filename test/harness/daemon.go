@@ -111,6 +111,13 @@ func (d *Daemon) Crash() {
 	d.Start()
 }
 
+// For returns a client of the daemon that reports its failures to t.
+func (d *Daemon) For(t T) *Daemon {
+	other := *d
+	other.t = t
+	return &other
+}
+
 // Command returns a waybill command that is pointed at the daemon.
 func (d *Daemon) Command(args ...string) *exec.Cmd {
 	d.t.Helper()
