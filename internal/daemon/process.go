@@ -18,4 +18,5 @@ func TuneProcess() {
 		ballast = make([]byte, 12<<20)
 	}
 	unmapStartup()
+	go trim()
 }

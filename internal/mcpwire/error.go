@@ -35,7 +35,7 @@ func Errorf(code int, format string, args ...any) *Error {
 
 // TooLarge is the error for a message of this many bytes, or at least as many.
 func TooLarge(size int) *Error {
-	return Errorf(CodeInvalidRequest, "a message of %d bytes is over the limit of %d MiB", size, MaxMessage>>20)
+	return Errorf(CodeInvalidRequest, "a message of at least %d bytes is over the limit of %d MiB", size, MaxMessage>>20)
 }
 
 // ParseError reads what it can of an error object.

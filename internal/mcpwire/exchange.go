@@ -41,6 +41,15 @@ type exchange struct {
 	abandonedAt time.Time
 }
 
+func (x *exchange) ended() bool {
+	select {
+	case <-x.done:
+		return true
+	default:
+		return false
+	}
+}
+
 // exchange sends r once and waits for the response. It takes the time spent off r.Total.
 func (c *Client) exchange(ctx context.Context, r *Request) (Reply, error) {
 	x, err := c.begin(ctx, r, 0)

@@ -8,9 +8,11 @@ import (
 	"iter"
 	"maps"
 	"mime"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"sync/atomic"
 
 	"waybill/internal/fault"
@@ -51,7 +53,7 @@ func (l *link) header() http.Header {
 
 // do makes a request to *at, and follows redirects within its origin with the same
 // method and body. It leaves the final address in *at. The error is a *Failure.
-func (l *link) do(ctx context.Context, method string, at *atomic.Pointer[url.URL], h http.Header, body []byte) (*http.Response, error) {
+func (l *link) do(ctx context.Context, method string, at *atomic.Pointer[url.URL], h http.Header, body Pieces) (*http.Response, error) {
 	if l.endpoint.Bearer != nil {
 		if token := l.endpoint.Bearer(ctx); token != "" {
 			h.Set("Authorization", "Bearer "+token)
@@ -63,7 +65,7 @@ func (l *link) do(ctx context.Context, method string, at *atomic.Pointer[url.URL
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	})
 	for u, hops := at.Load(), 0; ; hops++ {
-		req, err := http.NewRequestWithContext(ctx, method, u.String(), bytes.NewReader(body))
+		req, err := newRequest(ctx, method, u, body)
 		var resp *http.Response
 		if err == nil {
 			req.Header, req.Host = h, h.Get("Host")
@@ -89,6 +91,19 @@ func (l *link) do(ctx context.Context, method string, at *atomic.Pointer[url.URL
 		}
 		u = next
 	}
+}
+
+func newRequest(ctx context.Context, method string, u *url.URL, body Pieces) (*http.Request, error) {
+	if len(body) == 1 {
+		return http.NewRequestWithContext(ctx, method, u.String(), bytes.NewReader(body[0]))
+	}
+	req, err := http.NewRequestWithContext(ctx, method, u.String(), nil)
+	if err == nil && body != nil {
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(new(net.Buffers(slices.Clone(body)))), nil }
+		req.Body, err = req.GetBody()
+		req.ContentLength = int64(body.Len())
+	}
+	return req, err
 }
 
 // staysHome reports whether credentials meant for from may go to the other address.
@@ -133,23 +148,6 @@ func IsEventStream(resp *http.Response) bool {
 	return kind == "text/event-stream"
 }
 
-// readBody reads a body that is one message. One that is too large is an *OversizeError.
-func readBody(resp *http.Response) ([]byte, error) {
-	if resp.ContentLength > MaxMessage {
-		return nil, &OversizeError{Size: int(resp.ContentLength)}
-	}
-	if resp.ContentLength >= 0 {
-		body := make([]byte, resp.ContentLength)
-		_, err := io.ReadFull(resp.Body, body)
-		return body, err
-	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, MaxMessage+1))
-	if len(body) > MaxMessage {
-		return nil, &OversizeError{Size: len(body)}
-	}
-	return body, err
-}
-
 // ReadReply yields the messages of a response to a POST, be it JSON or an event
 // stream. It stops after the first error.
 func ReadReply(resp *http.Response) iter.Seq2[Message, error] {
@@ -165,7 +163,7 @@ func ReadReply(resp *http.Response) iter.Seq2[Message, error] {
 			more = more && err == nil
 		}
 		if !IsEventStream(resp) {
-			parse(readBody(resp))
+			parse(ReadBody(resp.Body, resp.ContentLength))
 			return
 		}
 		for events := NewEventReader(resp.Body); more; {
@@ -186,6 +184,9 @@ func (c *Client) readEvents(events *EventReader, via *exchange, each func(*Messa
 		if big, ok := errors.AsType[*OversizeError](err); ok {
 			if !c.spoiled(big.ID, big) && via != nil {
 				c.spoiled(number(via.id), big)
+			}
+			if via != nil && via.ended() {
+				via.hangUp() // The rest may never end.
 			}
 		} else if err != nil {
 			return err

@@ -72,16 +72,16 @@ func (t *httpSSE) findInbox(events *EventReader) error {
 }
 
 func (t *httpSSE) start(x *exchange, m *Message) {
-	h, body := t.header(), m.Append(nil)
+	h, body := t.header(), m.pieces()
 	setTraceHeaders(h, m.Params)
 	t.c.launch(x, func(ctx context.Context) error { return t.post(ctx, h, body) })
 }
 
 func (t *httpSSE) tell(ctx context.Context, m *Message) error {
-	return t.post(ctx, t.header(), m.Append(nil))
+	return t.post(ctx, t.header(), m.pieces())
 }
 
-func (t *httpSSE) post(ctx context.Context, h http.Header, body []byte) error {
+func (t *httpSSE) post(ctx context.Context, h http.Header, body Pieces) error {
 	h.Set("Content-Type", "application/json")
 	resp, err := t.do(ctx, http.MethodPost, &t.inbox, h, body)
 	if err != nil {

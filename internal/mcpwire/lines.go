@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -12,9 +13,9 @@ import (
 // keptBuffer is the largest buffer that a reader or writer holds on to.
 const keptBuffer = 4 << 20
 
-// An OversizeError reports a message over MaxMessage. It has been skipped, and
-// reading can go on.
+// An OversizeError reports a message over MaxMessage. Reading can go on after it.
 type OversizeError struct {
+	// Size is how much of the message there is known to be.
 	Size int
 	// ID is the message's id, if that could be made out.
 	ID jsontext.Value
@@ -28,6 +29,8 @@ type LineReader struct {
 	long    []byte // a line that spans several reads
 	cr      bool   // a carriage return ends a line too
 	afterCR bool
+	// skipping is set while the rest of an oversize line is yet to come.
+	skipping bool
 }
 
 // NewLineReader returns a reader of lines that end in a line feed.
@@ -39,37 +42,64 @@ func NewLineReader(r io.Reader) *LineReader {
 // needs no end. After an *OversizeError, reading goes on at the next line.
 func (l *LineReader) Next() ([]byte, error) {
 	line, err := l.borrow()
-	return bytes.Clone(line), err
+	return keep(line), err
 }
 
-// borrow is Next, but the line is good only until the next read.
+// keep returns bytes of a borrowed line that outlast the next read.
+func keep(borrowed []byte) []byte {
+	if len(borrowed) > keptBuffer {
+		return borrowed
+	}
+	return bytes.Clone(borrowed)
+}
+
+// borrow is Next, but a line of up to keptBuffer is good only until the next read.
 func (l *LineReader) borrow() ([]byte, error) {
+	// A very long line is gathered in pieces, since a growing buffer leaves five times its size behind.
+	var pieces Pieces
 	long, size := l.long[:0], 0
-	var tail []byte
 	for ended := false; !ended; {
 		part, end, err := l.part()
 		if err != nil && (size == 0 || !errors.Is(err, io.EOF)) {
 			return nil, err
 		}
+		if l.skipping {
+			l.skipping = !end
+			continue
+		}
 		if ended = end || err != nil; ended && size == 0 {
 			return part, nil
 		}
-		if size += len(part); size <= MaxMessage+len("data: ") {
-			long = append(long, part...)
-			continue
+		if len(long)+len(part) > keptBuffer {
+			pieces, long = append(pieces, long), make([]byte, 0, keptBuffer)
 		}
-		if tail == nil {
-			tail = bytes.Clone(long[len(long)-salvageWindow:])
+		if long, size = append(long, part...), size+len(part); size > MaxMessage+len("data: ") {
+			last := pieces[len(pieces)-1]
+			return nil, l.oversize(pieces[0], slices.Concat(last[len(last)-salvageWindow:], long), size, ended)
 		}
-		tail = append(tail[len(tail)-salvageWindow:], part...)
 	}
-	if cap(long) <= keptBuffer {
-		l.long = long
+	if pieces != nil {
+		l.long = nil
+		return gathered(bytes.Join(append(pieces, long), nil)), nil
 	}
-	if tail != nil {
-		return nil, &OversizeError{size, salvageID(bytes.TrimPrefix(long, []byte("data:")), tail)}
-	}
+	l.long = long
 	return long, nil
+}
+
+// oversize describes a line of which size bytes have come, from head to tail. It waits
+// for the rest only if the id can be nowhere but at the end.
+func (l *LineReader) oversize(head, tail []byte, size int, ended bool) error {
+	head, l.long = bytes.Clone(bytes.TrimPrefix(head, []byte("data:"))[:salvageWindow]), nil
+	for waits := salvageID(head, nil) == nil; waits && !ended; {
+		part, end, err := l.part()
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		tail = append(tail[:copy(tail, tail[len(tail)-salvageWindow:])], part...)
+		size, ended = size+len(part), end || err != nil
+	}
+	l.skipping = !ended
+	return &OversizeError{size, salvageID(head, tail)}
 }
 
 // part returns what has arrived of the current line, and whether that ends it.

@@ -16,9 +16,11 @@ var errBacklog = errors.New("the reader is too far behind")
 // that arrive during a write leave together in the next one. Once a write has
 // failed, all fail.
 type LineWriter struct {
-	w       io.Writer
-	mu      sync.Mutex
-	moved   sync.Cond
+	w     io.Writer
+	mu    sync.Mutex
+	moved sync.Cond
+	// What is to be written is ahead, which is empty unless a message was bulky, and then waiting.
+	ahead   Pieces
 	waiting []byte
 	spare   []byte
 	writing bool
@@ -39,7 +41,7 @@ func NewLineWriter(w io.Writer) *LineWriter {
 func (l *LineWriter) Write(m *Message) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for l.err == nil && len(l.waiting) > keptBuffer {
+	for l.err == nil && l.backlog() > keptBuffer {
 		l.moved.Wait()
 	}
 	if l.err == nil && l.take(m) {
@@ -56,7 +58,7 @@ func (l *LineWriter) post(m *Message, more bool) (offset int64, err error) {
 	if l.err != nil {
 		return 0, l.err
 	}
-	if len(l.waiting) > maxBacklog {
+	if l.backlog() > maxBacklog {
 		return 0, errBacklog
 	}
 	if offset = l.taken; l.take(m) {
@@ -72,23 +74,35 @@ func (l *LineWriter) post(m *Message, more bool) (offset int64, err error) {
 	return offset, nil
 }
 
+func (l *LineWriter) backlog() int { return l.ahead.Len() + len(l.waiting) }
+
 // take queues m and reports whether the caller must flush.
 func (l *LineWriter) take(m *Message) bool {
-	before, idle := len(l.waiting), !l.writing
-	l.waiting, l.writing = m.AppendLine(l.waiting), true
-	l.taken += int64(len(l.waiting) - before)
+	before, idle := l.backlog(), !l.writing
+	if l.writing = true; m.isBulky() {
+		var s Shelf
+		l.ahead, l.waiting = append(l.ahead, s.RedeemLines(s.holding(m).AppendLine(l.waiting))...), nil
+	} else {
+		l.waiting = m.AppendLine(l.waiting)
+	}
+	l.taken += int64(l.backlog() - before)
 	return idle
 }
 
 func (l *LineWriter) flush() {
-	for l.err == nil && len(l.waiting) > 0 {
-		batch := l.waiting
-		l.waiting, l.spare = l.spare[:0], nil
+	for l.err == nil && l.backlog() > 0 {
+		ahead, batch := l.ahead, l.waiting
+		l.ahead, l.waiting, l.spare = nil, l.spare[:0], nil
 		l.moved.Broadcast()
 		l.mu.Unlock()
-		n, err := l.w.Write(batch)
+		n, err := ahead.WriteTo(l.w)
+		if err == nil && len(batch) > 0 {
+			var rest int
+			rest, err = l.w.Write(batch)
+			n += int64(rest)
+		}
 		l.mu.Lock()
-		if l.written, l.err = l.written+int64(n), err; cap(batch) <= keptBuffer {
+		if l.written, l.err = l.written+n, err; cap(batch) <= keptBuffer {
 			l.spare = batch
 		}
 	}

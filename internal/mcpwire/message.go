@@ -4,7 +4,6 @@
 package mcpwire
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -142,16 +141,10 @@ func (m *Message) Append(dst []byte) []byte {
 	return append(dst, '}')
 }
 
-// AppendLine adds m to dst as one line, for stdio or an SSE data field. Line
-// breaks in JSON can only be white space, so they become spaces.
+// AppendLine adds m to dst as one line, for stdio or an SSE data field.
 func (m *Message) AppendLine(dst []byte) []byte {
 	start := len(dst)
 	dst = m.Append(dst)
-	for _, c := range [...]byte{'\n', '\r'} {
-		rest := dst[start:]
-		for i := bytes.IndexByte(rest, c); i >= 0; i = bytes.IndexByte(rest, c) {
-			rest[i], rest = ' ', rest[i+1:]
-		}
-	}
+	unbreak(dst[start:])
 	return append(dst, '\n')
 }

@@ -3,6 +3,7 @@ package mcpwire
 import (
 	"bytes"
 	"slices"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -162,7 +163,7 @@ func Text(raw []byte) string {
 		return string(raw[1 : len(raw)-1])
 	}
 	text, _ := jsontext.AppendUnquote(nil, raw) // what is not Unicode becomes U+FFFD
-	return string(text)
+	return unsafe.String(unsafe.SliceData(text), len(text))
 }
 
 // Quote returns text as a JSON string.

@@ -72,9 +72,10 @@ func (r *EventReader) field(line []byte, e *Event, id *string) {
 	switch string(name) {
 	case "data":
 		if e.Data != nil {
-			e.Data = append(e.Data, '\n')
+			e.Data = append(append(e.Data, '\n'), value...)
+		} else if len(value) > 0 {
+			e.Data = keep(value)
 		}
-		e.Data = append(e.Data, value...)
 	case "event":
 		e.Type = string(value)
 	case "id":
@@ -91,5 +92,5 @@ func (r *EventReader) field(line []byte, e *Event, id *string) {
 // restart goes on with a new stream that continues the old one.
 func (r *EventReader) restart(stream io.Reader) {
 	r.lines.r.Reset(stream)
-	r.lines.afterCR, r.started = false, false
+	r.lines.afterCR, r.lines.skipping, r.started = false, false, false
 }

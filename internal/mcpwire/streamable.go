@@ -55,7 +55,7 @@ func (t *streamable) start(x *exchange, m *Message) {
 			}
 		}
 	}
-	body := m.Append(nil)
+	body := m.pieces()
 	t.c.launch(x, func(ctx context.Context) error { return t.post(ctx, x, h, body) })
 }
 
@@ -74,7 +74,7 @@ func (c *Client) launch(x *exchange, request func(context.Context) error) {
 }
 
 // post returns nil only once x has been answered.
-func (t *streamable) post(ctx context.Context, x *exchange, h http.Header, request []byte) error {
+func (t *streamable) post(ctx context.Context, x *exchange, h http.Header, request Pieces) error {
 	resp, err := t.do(ctx, http.MethodPost, &t.url, h, request)
 	if err != nil {
 		return err
@@ -87,7 +87,7 @@ func (t *streamable) post(ctx context.Context, x *exchange, h http.Header, reque
 	if ok && IsEventStream(resp) {
 		return t.follow(ctx, x, resp)
 	}
-	body, err := readBody(resp)
+	body, err := ReadBody(resp.Body, resp.ContentLength)
 	if has[*OversizeError](err) {
 		return &Failure{Fault: unreadable(err), MayHaveRun: true}
 	} else if err != nil {
@@ -259,7 +259,7 @@ func (t *streamable) listen(opened func()) {
 func (t *streamable) tell(ctx context.Context, m *Message) error {
 	h := t.header()
 	SetHeaders(h, m, t.revision(), t.sessionID())
-	resp, err := t.do(ctx, http.MethodPost, &t.url, h, m.Append(nil))
+	resp, err := t.do(ctx, http.MethodPost, &t.url, h, m.pieces())
 	if err != nil {
 		return err
 	}

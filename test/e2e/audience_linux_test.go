@@ -45,6 +45,7 @@ type viewer struct {
 	conversation *harness.Conversation
 	client       *http.Client
 	seq          atomic.Int64
+	last         ledger.EventID
 	// sum is of the data of all the events up to seq. A tab, which gets them in another form, has none.
 	sum uint32
 	// see is given each event, and returns false to hang up.
@@ -83,8 +84,9 @@ func (a *audience) add(v *viewer, connect func(*viewer) error) {
 	})
 }
 
-func (v *viewer) reach(seq ledger.Seq) {
-	if want := v.seq.Add(1); int64(seq) != want {
+func (v *viewer) reach(id ledger.EventID) {
+	v.last = id
+	if seq, want := id.Seq(), v.seq.Add(1); int64(seq) != want {
 		v.t.Fatalf("a viewer of %s got event %d, want event %d", v.conversation.ID, seq, want)
 	}
 }
@@ -92,25 +94,25 @@ func (v *viewer) reach(seq ledger.Seq) {
 // stream reads server-sent events.
 func (v *viewer) stream() error {
 	request := v.NewRequest(http.MethodGet, v.conversation.Path()+"/events", nil).WithContext(v.open)
-	request.Header.Set("Last-Event-ID", fmt.Sprint(v.seq.Load()))
+	request.Header.Set("Last-Event-ID", fmt.Sprint(v.last))
 	response, err := v.client.Do(request)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
-	var seq ledger.Seq
+	var id ledger.EventID
 	for lines := bufio.NewReader(response.Body); ; {
 		line, err := lines.ReadBytes('\n')
 		if err != nil {
 			return err
 		}
-		if id, ok := bytes.CutPrefix(line, []byte("id: ")); ok {
-			if err := json.Unmarshal(id, &seq); err != nil {
+		if number, ok := bytes.CutPrefix(line, []byte("id: ")); ok {
+			if err := json.Unmarshal(number, &id); err != nil {
 				return err
 			}
 		} else if data, ok := bytes.CutPrefix(line, []byte("data: ")); ok {
 			v.sum = crc32.Update(v.sum, crc32.IEEETable, data)
-			if v.reach(seq); !v.see(data) {
+			if v.reach(id); !v.see(data) {
 				return nil
 			}
 		}
@@ -126,7 +128,7 @@ func (v *viewer) tab() error {
 	}
 	defer func() { _ = conn.CloseNow() }()
 	conn.SetReadLimit(-1)
-	err = conn.Write(v.open, websocket.MessageText, fmt.Appendf(nil, `{"conversation":%q,"after":%d}`, v.conversation.ID, v.seq.Load()))
+	err = conn.Write(v.open, websocket.MessageText, fmt.Appendf(nil, `{"conversation":%q,"after":%d}`, v.conversation.ID, v.last))
 	for err == nil {
 		var update contract.LiveUpdate
 		var message io.Reader
@@ -134,7 +136,7 @@ func (v *viewer) tab() error {
 			err = json.UnmarshalRead(message, &update)
 		}
 		for _, e := range update.Events {
-			v.reach(e.Seq)
+			v.reach(e.ID())
 		}
 	}
 	return err

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"mime"
 	"net"
 	"net/http"
@@ -109,11 +108,13 @@ func isStream(resp *http.Response) bool {
 
 // readAnswer returns the one message of a response that is not a stream.
 func readAnswer(resp *http.Response) (mcpwire.Message, error) {
-	body := bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), mcpwire.MaxMessage)+bytes.MinRead))
-	if _, err := body.ReadFrom(io.LimitReader(resp.Body, mcpwire.MaxMessage+1)); err != nil {
+	body, err := mcpwire.ReadBody(resp.Body, resp.ContentLength)
+	if oversize, ok := errors.AsType[*mcpwire.OversizeError](err); ok {
+		return mcpwire.Message{}, mcpwire.TooLarge(oversize.Size)
+	} else if err != nil {
 		return mcpwire.Message{}, errors.Join(errBroken, err)
 	}
-	m, err := mcpwire.Parse(body.Bytes())
+	m, err := mcpwire.Parse(body)
 	if err != nil {
 		return m, fault.New(fault.Waybill, "daemon-refused", "the Waybill daemon answered HTTP %d", resp.StatusCode).WithEvidence("%.500s", body)
 	}

@@ -77,6 +77,7 @@ func (s *Store) rotate() {
 func (s *Store) settled(b *batch) {
 	var newestCall string
 	for _, r := range b.runs {
+		s.shared.addAll(r)
 		if !ledger.IsConversationID(r.stream) {
 			newestCall = max(newestCall, r.stream)
 		}

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -98,12 +99,14 @@ func (s *Store) page(ctx context.Context, stream string, seq ledger.Seq) ([]byte
 }
 
 func (s *Store) largePayload(ctx context.Context, stream string, e stored) ([]byte, error) {
-	payload, err := s.blobs(ctx, make([]byte, 0, e.large), e.large,
-		`SELECT bytes FROM pieces WHERE stream = ? AND seq = ? ORDER BY start`, stream, e.seq)
-	if err == nil && len(payload) != e.large {
-		return nil, errDamaged
-	}
-	return payload, err
+	return s.shared.get(payloadKey{stream, int64(e.seq), e.at, e.large}, func() ([]byte, error) {
+		payload, err := s.blobs(ctx, make([]byte, 0, e.large), e.large,
+			`SELECT bytes FROM pieces WHERE stream = ? AND seq = ? ORDER BY start`, stream, e.seq)
+		if err != nil || len(payload) != e.large {
+			return nil, cmp.Or(err, errDamaged)
+		}
+		return payload, nil
+	})
 }
 
 // blobs appends the blobs that a query returns to out, until it has enough bytes.

@@ -46,6 +46,7 @@ type Store struct {
 	readers *sql.DB
 	lastRun *sql.Stmt
 	journal *journal.Journal
+	shared  sharedPayloads
 
 	// settleMu is held for as long as a batch is being settled.
 	settleMu sync.Mutex

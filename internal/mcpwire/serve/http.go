@@ -65,7 +65,7 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, endpoint string) 
 }
 
 func (s *Server) post(w http.ResponseWriter, r *http.Request, endpoint string) {
-	p := unpack(readBody(r))
+	p := unpack(mcpwire.ReadBody(r.Body, r.ContentLength))
 	it, hasSession := &p.items[0], first(r.Header, mcpwire.HeaderSession) != ""
 	if !p.batched && it.refusal.Error != nil {
 		_ = writeJSON(w, it.refusal.status, it.refusal.frame(it.ID, false, ""))

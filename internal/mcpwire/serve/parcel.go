@@ -3,7 +3,6 @@ package serve
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"sync"
 
@@ -28,22 +27,6 @@ type item struct {
 	request Request
 	ctx     context.Context
 	refusal Response // its Error is set if the message is not to be run
-}
-
-func readBody(r *http.Request) ([]byte, error) {
-	if r.ContentLength > mcpwire.MaxMessage {
-		return nil, &mcpwire.OversizeError{Size: int(r.ContentLength)}
-	}
-	if r.ContentLength >= 0 {
-		body := make([]byte, r.ContentLength)
-		_, err := io.ReadFull(r.Body, body)
-		return body, err
-	}
-	body, err := io.ReadAll(io.LimitReader(r.Body, mcpwire.MaxMessage+1))
-	if len(body) > mcpwire.MaxMessage {
-		return nil, &mcpwire.OversizeError{Size: len(body)}
-	}
-	return body, err
 }
 
 // unpack reads data. If it cannot, the parcel is one item that is refused.
