@@ -8,33 +8,60 @@ linters:
     presets: [std-error-handling]
     paths: [node_modules]
   settings:
-    # Imports point down: see docs/architecture.md.
+    # Imports point down: see docs/architecture.md. Every rule that fits a file holds for it.
     depguard:
       rules:
-        ground:
-          files: ["**/internal/{fault,config,ledger,access,contract,capture}/**", "!$test"]
+        unplaced:
+          files: ["**/internal/**", "!$test", "!**/internal/{cli,demo,daemon,api,gateway,connector,doctor,probe,explain,schedule,turn,dispatch,model,upstream,mcpwire,search,telemetry,contract,access,config,ledger,fault,capture,testserver}/**"]
           list-mode: lax
-          allow: [waybill/internal/access, waybill/internal/contract, waybill/internal/fault, waybill/internal/config, waybill/internal/ledger]
-          deny: [{ pkg: waybill/, desc: the ground floor imports nothing above it }]
+          deny: [{ pkg: waybill/, desc: "give this package a floor, here and in docs/architecture.md" }]
+        ground:
+          files: ["**/internal/{contract,access,config,ledger,fault,capture}/**", "!$test"]
+          list-mode: lax
+          allow: [
+            waybill/internal/contract, waybill/internal/access, waybill/internal/config, waybill/internal/ledger, waybill/internal/fault, waybill/internal/capture,
+          ]
+          deny: &above [{ pkg: waybill/, desc: imports point down }]
         edges:
           files: ["**/internal/{model,upstream,mcpwire,search,telemetry}/**", "!$test"]
           list-mode: lax
-          allow: [waybill/internal/access, waybill/internal/contract, waybill/internal/fault, waybill/internal/config, waybill/internal/ledger, waybill/internal/mcpwire, waybill/internal/model, waybill/internal/upstream, waybill/internal/search]
-          deny: [{ pkg: waybill/, desc: edges import only edges and the ground floor }]
-        work:
-          files: ["**/internal/{schedule,turn,dispatch}/**", "!$test"]
+          allow: [
+            waybill/internal/model, waybill/internal/upstream, waybill/internal/mcpwire, waybill/internal/search, waybill/internal/telemetry,
+            waybill/internal/contract, waybill/internal/access, waybill/internal/config, waybill/internal/ledger, waybill/internal/fault, waybill/internal/capture,
+          ]
+          deny: *above
+        work and doors:
+          files: ["**/internal/{schedule,turn,dispatch,api,gateway,connector,doctor,probe,explain}/**", "!$test"]
           list-mode: lax
-          deny: &doors
-            - { pkg: waybill/internal/api, desc: no door is imported from below or by another door }
-            - { pkg: waybill/internal/gateway, desc: no door is imported from below or by another door }
-            - { pkg: waybill/internal/connector, desc: no door is imported from below or by another door }
-            - { pkg: waybill/internal/doctor, desc: no door is imported from below or by another door }
-            - { pkg: waybill/internal/probe, desc: no door is imported from below or by another door }
-            - { pkg: waybill/internal/cli, desc: nothing imports the entry floor }
-            - { pkg: waybill/internal/daemon, desc: nothing imports the entry floor }
-        doors:
-          files: ["**/internal/{api,gateway,connector,doctor,probe,explain}/*.go", "!$test"]
+          allow: [
+            waybill/internal/schedule, waybill/internal/turn, waybill/internal/dispatch,
+            waybill/internal/model, waybill/internal/upstream, waybill/internal/mcpwire, waybill/internal/search, waybill/internal/telemetry,
+            waybill/internal/contract, waybill/internal/access, waybill/internal/config, waybill/internal/ledger, waybill/internal/fault, waybill/internal/capture,
+          ]
+          deny: *above
+        entry:
+          files: ["**/internal/{cli,demo,daemon}/**", "!$test"]
           list-mode: lax
-          deny: *doors
+          deny: [{ pkg: waybill/test/, desc: it is for tests }, { pkg: waybill/internal/testserver, desc: it is for tests }]
+        below cli:
+          files: ["**/internal/daemon/**", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: waybill/internal/cli, desc: commands start the daemon }, { pkg: waybill/internal/demo, desc: the demo starts a daemon }]
+        below schedule:
+          files: ["**/internal/{turn,dispatch}/**", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: waybill/internal/schedule, desc: schedule runs turns }]
+        below turn:
+          files: ["**/internal/dispatch/**", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: waybill/internal/turn, desc: turns make calls }]
+        below upstream:
+          files: ["**/internal/{model,mcpwire,search,telemetry}/**", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: waybill/internal/upstream, desc: upstream is the top of the edges }]
+        below model:
+          files: ["**/internal/{upstream,mcpwire,search,telemetry}/**", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: waybill/internal/model, desc: servers know nothing of models }]
 formatters:
   enable: [gofmt]
