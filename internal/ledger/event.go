@@ -89,13 +89,15 @@ func DecodeBody(name string, data []byte) (Body, error) {
 	return body, nil
 }
 
-// Stamp numbers events that are to follow last, and gives the present time, to the
-// microsecond, to those that have none.
+// Stamp numbers events that are to follow last, and gives the present time to those
+// that have none. Times are cut to the microsecond, as a store keeps them.
 func Stamp(events []Event, last Seq) {
 	now := time.Now().UTC().Truncate(time.Microsecond)
 	for i := range events {
 		if events[i].Seq = last + Seq(i) + 1; events[i].At.IsZero() {
 			events[i].At = now
+		} else {
+			events[i].At = events[i].At.UTC().Truncate(time.Microsecond)
 		}
 	}
 }

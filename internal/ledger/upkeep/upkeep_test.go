@@ -179,6 +179,14 @@ func TestARestoreThatBrokeOffIsKnownAndCanBeRunAgain(t *testing.T) {
 	to.equal(to.contents(), from.contents())
 }
 
+func TestAnImportedTimeWithNanosecondsIsNoDamage(t *testing.T) {
+	r := newRig(t)
+	created := ledger.Event{At: time.Date(2027, 1, 2, 3, 4, 5, 123456789, time.FixedZone("", 3600)), Body: &ledger.ConversationCreated{Door: ledger.DoorChat}}
+	r.must(r.Append(t.Context(), ledger.NewConversationID(), 0, created))
+	_, err := upkeep.Verify(t.Context(), r.Store)
+	r.must(err)
+}
+
 func TestVerifyNamesWhatIsDamaged(t *testing.T) {
 	for _, damage := range []string{`UPDATE calls SET state = 'failed'`, `DELETE FROM calls`, `DELETE FROM pieces`, `UPDATE runs SET events = x'ff' WHERE stream LIKE 'call%'`} {
 		r := newRig(t)
