@@ -3,6 +3,7 @@ package main
 import (
 	"net/url"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
@@ -58,22 +59,27 @@ func waybillToHTTP(s *scope, profile string) *gateway {
 // waybillFromStdio is Waybill as a client that only speaks stdio meets it.
 func waybillFromStdio(s *scope, profile string) *gateway {
 	g := waybillGateway(s, "Waybill, through `waybill stdio`", stdioServer(s), profile)
-	cmd := g.daemon.Command("stdio", "bench")
-	stdin, err := cmd.StdinPipe()
-	s.must(err)
-	stdout, bridgeEnd, err := os.Pipe()
-	s.must(err)
-	defer bridgeEnd.Close()
-	cmd.Stdout = bridgeEnd
-	g.pids = append(g.pids, harness.Spawn(s, cmd).PID())
-	s.Cleanup(func() { _ = stdin.Close() })
-	shared := newStdioLink(stdin, stdout)
+	bridge, shared := overStdio(s, g.daemon.Command("stdio", "bench"), maxLine)
+	g.pids = append(g.pids, bridge.PID())
 	tools, err := initialize(shared)
 	s.must(err)
 	g.connect = func(_ *scope, n int) ([]link, []namedTool, error) {
 		return slices.Repeat([]link{shared}, n), tools, nil
 	}
 	return g
+}
+
+// overStdio starts a program that speaks MCP on stdio, until the scope ends.
+func overStdio(s *scope, cmd *exec.Cmd, maxLine int) (*harness.Process, link) {
+	stdin, err := cmd.StdinPipe()
+	s.must(err)
+	stdout, programEnd, err := os.Pipe()
+	s.must(err)
+	defer programEnd.Close()
+	cmd.Stdout = programEnd
+	process := harness.Spawn(s, cmd)
+	s.Cleanup(func() { _ = stdin.Close() })
+	return process, newStdioLink(stdin, stdout, maxLine)
 }
 
 // tbxarkProxy runs TBXark/mcp-proxy with its defaults, but for loopback and Streamable HTTP.

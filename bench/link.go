@@ -132,7 +132,8 @@ type stdioLink struct {
 	err     error
 }
 
-func newStdioLink(stdin io.Writer, stdout io.Reader) *stdioLink {
+// newStdioLink reads replies of up to maxLine bytes.
+func newStdioLink(stdin io.Writer, stdout io.Reader, maxLine int) *stdioLink {
 	l := &stdioLink{stdin: stdin, ended: make(chan struct{})}
 	go func() {
 		defer close(l.ended)

@@ -15,7 +15,6 @@ func main() {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(gatewayCommand(), turnsCommand(), storeCommand(), payloadsCommand(), seedCommand(), serverCommand())
 	if root.Execute() != nil {
 		os.Exit(1)
 	}

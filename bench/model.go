@@ -68,15 +68,10 @@ func (m *instantModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.err = m.check(m.body.Bytes())
 	}
 	if m.round++; m.err != nil || m.round > m.turn.rounds {
-		startMessage(w, m.body.Len(), textBlock)
-		writeDelta(w, textDelta(finalAnswer))
-		endMessage(w, "end_turn")
+		writeAnswer(w, m.body.Len(), finalAnswer)
 		return
 	}
-	arguments := fmt.Sprintf(`{"text":%q,"size":%d}`, roundText(m.round), resultSize)
-	startMessage(w, m.body.Len(), fmt.Sprintf(`{"type":"tool_use","id":"toolu_%024d","name":%q,"input":{}}`, m.round, m.tool))
-	writeDelta(w, fmt.Sprintf(`{"type":"input_json_delta","partial_json":%q}`, arguments))
-	endMessage(w, "tool_use")
+	writeToolUse(w, m.body.Len(), m.tool, fmt.Sprintf(`{"text":%q,"size":%d}`, roundText(m.round), resultSize))
 }
 
 func (m *instantModel) check(body []byte) error {
@@ -129,6 +124,18 @@ func checkHistory(body []byte, rounds int) error {
 const textBlock = `{"type":"text","text":""}`
 
 func textDelta(text string) string { return fmt.Sprintf(`{"type":"text_delta","text":%q}`, text) }
+
+func writeAnswer(w http.ResponseWriter, requestBytes int, text string) {
+	startMessage(w, requestBytes, textBlock)
+	writeDelta(w, textDelta(text))
+	endMessage(w, "end_turn")
+}
+
+func writeToolUse(w http.ResponseWriter, requestBytes int, tool, arguments string) {
+	startMessage(w, requestBytes, fmt.Sprintf(`{"type":"tool_use","id":"toolu_%024d","name":%q,"input":{}}`, lastID.Add(1), tool))
+	writeDelta(w, fmt.Sprintf(`{"type":"input_json_delta","partial_json":%q}`, arguments))
+	endMessage(w, "tool_use")
+}
 
 // startMessage opens a streamed message of one block, in answer to a request of so many bytes.
 func startMessage(w http.ResponseWriter, requestBytes int, block string) {

@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"strings"
+	"slices"
 	"time"
 
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 
 	"waybill/internal/fault"
@@ -29,33 +27,10 @@ const (
 var (
 	seedServers = []string{"files", "crm", "tickets", "mail", "browser", "warehouse"}
 	seedTools   = []string{"search", "read", "list", "create", "update"}
-	seedWords   = strings.Fields("invoice order customer shipment report draft total pending review archive schedule budget " +
-		"the of and to a in is that for with on as by from at this which after before every")
 )
 
-// A seed says how much to put in a ledger.
-type seed struct{ calls, messages, conversations int }
-
-func (z *seed) addFlags(flags *pflag.FlagSet) {
-	flags.IntVar(&z.calls, "calls", 1_000_000, "how many gateway calls to store")
-	flags.IntVar(&z.messages, "messages", 5000, "how many messages the long conversation has")
-	flags.IntVar(&z.conversations, "conversations", 1000, "how many short conversations to store")
-}
-
-func seedCommand() *cobra.Command {
-	var z seed
-	cmd := &cobra.Command{
-		Use:   "seed DIR",
-		Short: "Fill a data folder with a large ledger, and print the id of its long conversation",
-		Args:  cobra.ExactArgs(1),
-		RunE:  measure(func(s *scope, args []string) { fmt.Println(z.fill(s, args[0])) }),
-	}
-	z.addFlags(cmd.Flags())
-	return cmd
-}
-
-// fill writes through the real ledger, and returns the id of the long conversation.
-func (z *seed) fill(s *scope, dir string) (long string) {
+// seed fills a data folder through the real ledger.
+func (z size) seed(s *scope, dir string) {
 	start := time.Now()
 	s.within(func(s *scope) {
 		store := openLedger(s, dir)
@@ -72,12 +47,10 @@ func (z *seed) fill(s *scope, dir string) (long string) {
 		for n := range z.conversations {
 			add(ledger.NewConversationID(), seedConversation(random, fmt.Sprint("Conversation ", n+1), "Hello.", 10))
 		}
-		long = ledger.NewConversationID()
-		add(long, seedConversation(random, longTitle, "Where is the "+rareWord+"?", z.messages))
+		add(ledger.NewConversationID(), seedConversation(random, longTitle, "Where is the "+rareWord+"?", z.messages))
 		s.must(writers.Wait())
 	})
 	s.Logf("seeded %d calls and %d conversations in %s", z.calls, z.conversations+1, time.Since(start).Round(time.Millisecond))
-	return long
 }
 
 func openLedger(s *scope, dir string) ledger.Store {
@@ -88,7 +61,7 @@ func openLedger(s *scope, dir string) ledger.Store {
 }
 
 func event(call string, body ledger.Body, payload string) ledger.Event {
-	e := ledger.Event{At: time.Now(), Call: call, Body: body}
+	e := ledger.Event{Call: call, Body: body}
 	if payload != "" {
 		e.Payload = []byte(payload)
 	}
@@ -115,7 +88,7 @@ func seedCall(random *rand.Rand, id string, door ledger.Door, n int) []ledger.Ev
 
 // seedConversation alternates questions and answers. Every fifth turn makes a call first.
 func seedConversation(random *rand.Rand, title, question string, messages int) []ledger.Event {
-	events := []ledger.Event{event("", &ledger.ConversationCreated{Door: ledger.DoorChat, Title: title}, "")}
+	events := []ledger.Event{event("", &ledger.ConversationCreated{Door: ledger.DoorChat, Title: title, Servers: []string{deskServer}}, "")}
 	for turn := 1; messages > 1; turn, messages = turn+1, messages-2 {
 		events = append(events, event("", &ledger.MessageReceived{Text: question}, ""), event("", &ledger.TurnStarted{}, ""))
 		if turn == 1 {
@@ -136,26 +109,14 @@ func seedConversation(random *rand.Rand, title, question string, messages int) [
 
 // seedStep streams its text in pieces of the size that a provider sends.
 func seedStep(stop ledger.Stop, part ledger.Part) []ledger.Event {
-	const model, piece = "seed/model", 60
+	const model, piece = "anthropic/" + modelName, 60
+	block := fmt.Sprintf(`{"type":"text","text":%q}`, part.Text)
+	if part.Kind == ledger.PartCall {
+		block = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%s","name":%q,"input":{}}`, part.Call, part.Name)
+	}
 	events := []ledger.Event{event("", &ledger.StepStarted{Model: model}, "")}
-	for text := part.Text; text != ""; text = text[min(piece, len(text)):] {
-		events = append(events, event("", &ledger.TextStreamed{Text: text[:min(piece, len(text))]}, ""))
+	for text := range slices.Chunk([]rune(part.Text), piece) {
+		events = append(events, event("", &ledger.TextStreamed{Text: string(text)}, ""))
 	}
-	return append(events, event("", &ledger.StepFinished{Model: model, Parts: []ledger.Part{part}, Stop: stop}, ""))
+	return append(events, event("", &ledger.StepFinished{Model: model, Parts: []ledger.Part{part}, Stop: stop}, `{"api":"messages","items":[`+block+`]}`))
 }
-
-// markdown is a paragraph, a list and a block of code.
-func markdown(random *rand.Rand) string {
-	return fmt.Sprintf("%s **%s**.\n\n- %s\n- %s\n\n```go\ntotal := sum(%q)\n```\n\n",
-		sentence(random, 30), sentence(random, 2), sentence(random, 8), sentence(random, 8), sentence(random, 2))
-}
-
-func sentence(random *rand.Rand, length int) string {
-	words := make([]string, length)
-	for i := range words {
-		words[i] = pick(random, seedWords)
-	}
-	return strings.Join(words, " ")
-}
-
-func pick(random *rand.Rand, from []string) string { return from[random.IntN(len(from))] }

@@ -33,23 +33,32 @@ const (
 
 func serverCommand() *cobra.Command {
 	var listen string
+	var tools int
 	cmd := &cobra.Command{
 		Use:   "server",
 		Short: "Be the trivial MCP server that stands behind every gateway and agent",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			if listen != "" {
-				return http.ListenAndServe(listen, http.HandlerFunc(serveHTTP))
+			reply := replier(appendReply)
+			if tools > 0 {
+				reply = newDesk(tools).appendReply
 			}
-			return serveStdio(os.Stdin, os.Stdout)
+			if listen != "" {
+				return http.ListenAndServe(listen, reply)
+			}
+			return reply.serveStdio(os.Stdin, os.Stdout)
 		},
 	}
 	cmd.Flags().StringVar(&listen, "listen", "", "serve Streamable HTTP on `HOST:PORT` instead of stdio")
+	cmd.Flags().IntVar(&tools, "tools", 0, "be a server with `N` tools, prompts, resources and questions instead")
 	return cmd
 }
 
+// A replier appends the line that a message calls for, if any.
+type replier func(out, message []byte) ([]byte, error)
+
 // serveStdio answers in order, and flushes whenever it has caught up.
-func serveStdio(stdin io.Reader, stdout io.Writer) error {
+func (appendReply replier) serveStdio(stdin io.Reader, stdout io.Writer) error {
 	in, out := bufio.NewReaderSize(stdin, maxLine), bufio.NewWriterSize(stdout, 64<<10)
 	var reply []byte
 	for {
@@ -71,7 +80,7 @@ func serveStdio(stdin io.Reader, stdout io.Writer) error {
 	}
 }
 
-func serveHTTP(w http.ResponseWriter, r *http.Request) {
+func (appendReply replier) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodPost {
 		w.WriteHeader(http.StatusMethodNotAllowed)
 		return

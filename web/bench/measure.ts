@@ -1,20 +1,27 @@
 // Measures the app in Chromium against the daemon at WAYBILL_URL, and prints the figures as JSON. The benchmark runs it.
 //
-//   node bench/measure.ts --long CONVERSATION --stream MESSAGE
+//   node bench/measure.ts --rounds N --long CONVERSATION --stream MESSAGE --server NAME --call ID --search WORDS
 //
-// The conversation is a long one, and the message makes the daemon's model stream for some seconds.
+// The conversation is a long one, and the message makes the daemon's model stream for some seconds. The server has many
+// tools, the call a large result, and the words are in many messages.
 import { parseArgs } from "node:util";
 import { chromium, type Page } from "@playwright/test";
 import { launchOptions } from "../test/support/browser.ts";
 
-const { long, stream } = parseArgs({ options: { long: { type: "string" }, stream: { type: "string" } } }).values;
+const text = { type: "string", default: "" } as const;
+const { values } = parseArgs({
+  options: { rounds: text, long: text, stream: text, server: text, call: text, search: text },
+});
 const { WAYBILL_URL: base, WAYBILL_TOKEN: token } = process.env;
-if (!long || !stream || !base || !token)
-  throw new Error("set WAYBILL_URL and WAYBILL_TOKEN, and give --long and --stream");
+if (!base || !token || Object.values(values).includes(""))
+  throw new Error("set WAYBILL_URL and WAYBILL_TOKEN, and give every flag");
 
-const rounds = 5;
-const patienceMs = 120_000;
+const patienceMs = 300_000;
 const frameMs = 1000 / 60;
+
+/** Each figure under a name is one sample of that row. */
+const figures: { name: string; figure: number }[] = [];
+const record = (name: string, figure: number) => figures.push({ name, figure });
 
 /** Opens a login link with an empty cache, and adds up the app's files as they came over the wire. */
 async function firstLoad(page: Page, link: string): Promise<number> {
@@ -26,24 +33,46 @@ async function firstLoad(page: Page, link: string): Promise<number> {
   );
 }
 
-/** The median time from going to a path until what it shows is painted, each time in a newly loaded app. */
-async function timeToShow(page: Page, path: string, selector: string): Promise<number> {
-  const times = [];
-  for (let i = 0; i < rounds; i++) {
-    await page.goto("/", { waitUntil: "networkidle" });
-    times.push(await page.evaluate(show, { path, selector }));
-  }
-  console.error(`${path}: ${times.map(Math.round).join(", ")} ms`);
-  return times.sort((a, b) => a - b)[rounds >> 1] ?? NaN;
+/** Going to a path, or else typing into the field that has the focus, and what shows once that has worked. */
+interface Step {
+  path?: string;
+  typed?: string;
+  selector: string;
 }
 
-async function show({ path, selector }: { path: string; selector: string }): Promise<number> {
+/** The time from a step until what it shows is painted. */
+async function show({ path, typed, selector }: Step): Promise<number> {
   const start = performance.now();
-  history.pushState(null, "", path);
+  if (path) history.pushState(null, "", path);
+  else document.execCommand("insertText", false, typed); // eslint-disable-line @typescript-eslint/no-deprecated -- nothing else types
   do await new Promise(requestAnimationFrame);
   while (!document.querySelector(selector));
   await new Promise((resolve) => setTimeout(resolve)); // The frame has been laid out and painted by the next task.
   return performance.now() - start;
+}
+
+/** Loads the app anew, and waits until it has nothing left to do. */
+async function reload(page: Page) {
+  await page.goto("/");
+  await page.locator(".sidebar a[href^='/c/']").first().waitFor();
+  await page.evaluate(() => new Promise((resolve) => setTimeout(() => requestIdleCallback(resolve), 100)));
+}
+
+async function timePages(page: Page) {
+  const pages: Record<string, Step> = {
+    "show the calls page": { path: "/calls", selector: "tbody tr" },
+    "show the servers page": { path: "/servers", selector: `main a[href='/servers/${values.server}']` },
+    "show the server with many tools": { path: `/servers/${values.server}`, selector: ".tools li" },
+    "show the call with the largest result": { path: `/calls/${values.call}`, selector: ".payload + .payload pre" },
+    "open the long conversation": { path: `/c/${values.long}`, selector: ".message" },
+  };
+  for (const [name, step] of Object.entries(pages)) {
+    await reload(page);
+    record(name, await page.evaluate(show, step));
+  }
+  await page.keyboard.press("Control+k");
+  await page.getByRole("textbox", { name: "Search" }).focus();
+  record("search for two common words", await page.evaluate(show, { typed: values.search, selector: ".search mark" }));
 }
 
 /** The gaps between frames for as long as an answer streams. */
@@ -60,22 +89,26 @@ async function frameGaps(): Promise<number[]> {
   return gaps;
 }
 
+async function countFrames(page: Page) {
+  await page.goto(`/c/${values.long}`, { waitUntil: "networkidle" });
+  const box = page.getByRole("textbox", { name: "Message", exact: true });
+  await box.fill(values.stream);
+  const [gaps] = await Promise.all([page.evaluate(frameGaps), box.press("Enter")]);
+  const frames = gaps.reduce((sum, gap) => sum + Math.max(1, Math.round(gap / frameMs)), 0);
+  record("an answer streams into the long conversation, frames", frames);
+  record("of those, frames dropped", frames - gaps.length);
+}
+
 const browser = await chromium.launch(launchOptions);
 // Closing the browser fails whatever is waiting for something that will never show.
 setTimeout(() => void browser.close(), patienceMs).unref();
 try {
   const page = await browser.newPage({ baseURL: base, viewport: { width: 1280, height: 800 } });
   const login = await fetch(`${base}/api/logins`, { method: "POST", headers: { Authorization: `Bearer ${token}` } });
-  const firstLoadBytes = await firstLoad(page, ((await login.json()) as { url: string }).url);
-  const callsPageMs = await timeToShow(page, "/calls", "tbody tr");
-  const openMs = await timeToShow(page, `/c/${long}`, ".message");
-
-  await page.waitForLoadState("networkidle");
-  const box = page.getByRole("textbox", { name: "Message", exact: true });
-  await box.fill(stream);
-  const [gaps] = await Promise.all([page.evaluate(frameGaps), box.press("Enter")]);
-  const frames = gaps.reduce((sum, gap) => sum + Math.max(1, Math.round(gap / frameMs)), 0);
-  console.log(JSON.stringify({ firstLoadBytes, openMs, callsPageMs, frames, droppedFrames: frames - gaps.length }));
+  record("first load, KB compressed", (await firstLoad(page, ((await login.json()) as { url: string }).url)) / 1000);
+  for (let round = 0; round < Number(values.rounds); round++) await timePages(page);
+  await countFrames(page);
+  console.log(JSON.stringify(figures));
 } finally {
   await browser.close();
 }

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+	"time"
+
+	"waybill/internal/access"
+	"waybill/internal/contract"
+)
+
+// settleTime is how long a daemon is left alone before it counts as idle.
+const settleTime = 300 * time.Millisecond
+
+func timeStarting(r *rig) {
+	r.use(deskServer)
+	long := r.copyOfLong()
+	timeStart(r, "", long, "in the long conversation")
+	ask(r, contract.EraseConversation.At(long), none{})
+
+	r.use(deskServer, catalogServer)
+	timeStart(r, " with all tools cached", r.d.NewConversation().ID, "that has all tools")
+
+	r.time(r.covers(contract.Shutdown.Operation, "until the process has ended"), func() {
+		ask(r, contract.Shutdown, none{})
+		r.d.Wait()
+	})
+	r.d.Start()
+	r.run("shutdown", "")
+	r.want(r.d.Wait() == 0)
+	r.d.Start()
+}
+
+func timeStart(r *rig, with, id, which string) {
+	sent, o := r.hang(id)
+	r.d.Kill()
+	r.time("start after `kill -9` and finish a turn "+which, func() {
+		r.d.Start()
+		r.await(id, sent, o)
+	})
+	r.d.Kill()
+	_, name := r.command("serve, after `kill -9`" + with + " until it answers")
+	r.time(name, r.d.Start)
+	time.Sleep(settleTime)
+	r.record("idle"+with+", MiB", pids{r.d.PID()}.residentMiB())
+}
+
+func timeDaemon(r *rig) {
+	r.use(deskServer)
+	r.want(timed(r, "", contract.ReadStatus, none{}).PID == r.d.PID())
+	r.want(strings.HasSuffix(timed(r, "", contract.ListModels, none{}).Default, modelName))
+	r.want(bytes.Equal(download(r, "", contract.ReadOpenAPI, none{}), contract.OpenAPI))
+	r.want(bytes.Contains(download(r, "", contract.ReadMetrics, none{}), []byte("waybill_ready 1")))
+	for _, path := range []string{"/healthz", "/readyz", "/"} {
+		r.time(label("GET "+path, ""), func() { r.d.API(http.MethodGet, path, nil, nil) })
+	}
+	r.want(timed(r, "", contract.CreateConversation, contract.NewConversation{}).ID != "")
+	_, code, _ := strings.Cut(timed(r, "", contract.CreateLogin, none{}).URL, "#login=")
+	timed(r, "", contract.SignIn, contract.LoginCode{Code: code})
+	timed(r, "", contract.SignOut, none{})
+	r.want(strings.Contains(timed(r, "after the first time", contract.StartDemo, none{}).URL, "#login="))
+
+	token := timed(r, "", contract.CreateToken, access.Terms{Owner: "ada", Admin: true}).ID
+	r.want(len(timed(r, "", contract.ListTokens, none{}).Tokens) == 1)
+	timed(r, "", contract.RevokeToken.At(token), none{})
+	r.run("token create ada --admin", "")
+	token = ask(r, contract.ListTokens, none{}).Tokens[0].ID
+	r.run("token list", token)
+	r.run("token revoke ID", "", token)
+	r.want(len(ask(r, contract.ListTokens, none{}).Tokens) == 0)
+	r.run("token", r.d.Token)
+	r.run("status", text(r.d.PID()))
+	r.run("", "#login=")
+}
