@@ -75,6 +75,16 @@ type Values interface {
 	Lock(ctx context.Context, kind, key string) (unlock func(), err error)
 }
 
+// AtomicValues can also settle a race for a value. Unlike a lock, that holds against
+// a process which froze and has woken up.
+type AtomicValues interface {
+	Values
+	// SwapValue is SetValue if the value is still old, where nil stands for none, and
+	// reports whether that changed it. If the database's reply is lost, it may report
+	// false of a swap that it made.
+	SwapValue(ctx context.Context, kind, key string, old, value []byte) (swapped bool, err error)
+}
+
 // A Head is a stream and its newest event, which is always the last of a commit.
 type Head struct {
 	Stream string
@@ -102,7 +112,7 @@ type Upkeep interface {
 type Store interface {
 	Log
 	Index
-	Values
+	AtomicValues
 	Upkeep
 	// Erase removes a stream and all that was derived from it. A writer that
 	// still holds the stream gets a not-found fault.

@@ -19,8 +19,9 @@ import (
 )
 
 const (
-	codeLife    = 10 * time.Minute
-	maxCodes    = 1000
+	codeLife = 10 * time.Minute
+	// maxCodes is for each token, so that none can keep the others from signing in.
+	maxCodes    = 100
 	sessionLife = 90 * 24 * time.Hour
 	codeKind    = "login-code"
 	sessionKind = "browser-session"
@@ -29,7 +30,7 @@ const (
 // Sessions signs browsers in. A one-time code is traded for a cookie. Both are kept
 // in the ledger, so they hold across restarts and on every node of a cluster.
 type Sessions struct {
-	values ledger.Values
+	values ledger.AtomicValues
 	token  string
 	tokens *access.Tokens
 }
@@ -51,18 +52,19 @@ func readPass(value []byte) (p pass) {
 }
 
 // NewSessions returns sessions that last only while token is the daemon's own.
-func NewSessions(values ledger.Values, token string, tokens *access.Tokens) *Sessions {
+func NewSessions(values ledger.AtomicValues, token string, tokens *access.Tokens) *Sessions {
 	return &Sessions{values: values, token: token, tokens: tokens}
 }
 
 // NewCode returns a secret that SignIn accepts once, in the place of the token that ctx bears.
 func (s *Sessions) NewCode(ctx context.Context) (string, error) {
+	token := access.From(ctx).ID()
 	if waiting, err := s.forgetExpired(ctx, codeKind); err != nil {
 		return "", err
-	} else if waiting >= maxCodes {
+	} else if waiting[token] >= maxCodes {
 		return "", fault.New(fault.Client, "too-many-logins", "%d login links are waiting to be opened", maxCodes).WithRemedy("wait until they expire, in %s", codeLife)
 	}
-	return s.issue(ctx, codeKind, access.From(ctx).ID(), codeLife)
+	return s.issue(ctx, codeKind, token, codeLife)
 }
 
 // issue returns a new secret that stands for the token with this id.
@@ -108,23 +110,17 @@ func (s *Sessions) SignOut(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// spend returns the pass of a code to the first who asks. Anyone may, so a code that
-// does not exist takes no lock.
+// spend returns the pass of a code to the first who asks.
 func (s *Sessions) spend(ctx context.Context, code string) (pass, error) {
 	key := s.digest(code)
-	if value, err := s.values.Value(ctx, codeKind, key); value == nil {
-		return pass{}, err
-	}
-	unlock, err := s.values.Lock(ctx, codeKind, key)
-	if err != nil {
-		return pass{}, err
-	}
-	defer unlock()
 	value, err := s.values.Value(ctx, codeKind, key)
-	if err != nil {
+	if value == nil {
 		return pass{}, err
 	}
-	return readPass(value), s.values.SetValue(ctx, codeKind, key, nil)
+	if first, err := s.values.SwapValue(ctx, codeKind, key, value, nil); !first {
+		return pass{}, err
+	}
+	return readPass(value), nil
 }
 
 // honour returns the token of a pass, unless the one has expired or the other is revoked.
@@ -152,11 +148,13 @@ func (s *Sessions) signedIn(r *http.Request) (*access.Token, bool) {
 	return nil, false
 }
 
-func (s *Sessions) forgetExpired(ctx context.Context, kind string) (left int, _ error) {
+// forgetExpired returns how many are left, by token.
+func (s *Sessions) forgetExpired(ctx context.Context, kind string) (map[string]int, error) {
+	left := map[string]int{}
 	passes, err := s.values.Values(ctx, kind)
 	for key, value := range passes {
-		if readPass(value).live() {
-			left++
+		if p := readPass(value); p.live() {
+			left[p.Token]++
 		} else if err == nil {
 			err = s.values.SetValue(ctx, kind, key, nil)
 		}

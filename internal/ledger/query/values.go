@@ -9,7 +9,7 @@ import (
 // A Runner runs work on a database, and deals with its failures in its own way.
 type Runner func(ctx context.Context, work func(*sql.DB) error) error
 
-// KeptValues implements ledger.Values on the table kept_values.
+// KeptValues implements ledger.AtomicValues, but for Lock, on the table kept_values.
 type KeptValues struct {
 	Read, Write Runner
 }
@@ -51,19 +51,43 @@ func (v KeptValues) Kinds(ctx context.Context) (kinds []string, err error) {
 	return kinds, err
 }
 
+const (
+	insertValue = `INSERT INTO kept_values (kind, key, value) VALUES ($1, $2, $3) ON CONFLICT (kind, key) DO `
+	deleteValue = `DELETE FROM kept_values WHERE kind = $1 AND key = $2`
+)
+
 // SetValue implements ledger.Values.
-func (v KeptValues) SetValue(ctx context.Context, kind, key string, value []byte) error {
-	err := v.Write(ctx, func(db *sql.DB) (err error) {
-		if value == nil {
-			_, err = db.ExecContext(ctx, `DELETE FROM kept_values WHERE kind = $1 AND key = $2`, kind, Key(key))
-		} else {
-			_, err = db.ExecContext(ctx, `INSERT INTO kept_values (kind, key, value) VALUES ($1, $2, $3)
-				ON CONFLICT (kind, key) DO UPDATE SET value = excluded.value`, kind, Key(key), value)
+func (v KeptValues) SetValue(ctx context.Context, kind, key string, value []byte) (err error) {
+	if value == nil {
+		_, err = v.write(ctx, deleteValue, kind, key)
+	} else {
+		_, err = v.write(ctx, insertValue+`UPDATE SET value = excluded.value`, kind, key, value)
+	}
+	return err
+}
+
+// SwapValue implements ledger.AtomicValues.
+func (v KeptValues) SwapValue(ctx context.Context, kind, key string, old, value []byte) (swapped bool, err error) {
+	switch {
+	case value == nil:
+		return v.write(ctx, deleteValue+` AND value = $3`, kind, key, old)
+	case old == nil:
+		return v.write(ctx, insertValue+`NOTHING`, kind, key, value)
+	}
+	return v.write(ctx, `UPDATE kept_values SET value = $4 WHERE kind = $1 AND key = $2 AND value = $3`, kind, key, old, value)
+}
+
+func (v KeptValues) write(ctx context.Context, statement, kind, key string, values ...any) (changed bool, err error) {
+	var rows int64
+	err = v.Write(ctx, func(db *sql.DB) error {
+		result, err := db.ExecContext(ctx, statement, append([]any{kind, Key(key)}, values...)...)
+		if err == nil {
+			rows, err = result.RowsAffected()
 		}
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("keep a %s value: %w", kind, err)
+		return false, fmt.Errorf("keep a %s value: %w", kind, err)
 	}
-	return nil
+	return rows > 0, nil
 }

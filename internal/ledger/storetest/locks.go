@@ -42,3 +42,27 @@ func (s *suite) lengthen() error {
 	value, err := s.store.Value(s.Context(), "a", "x")
 	return errors.Join(err, s.store.SetValue(s.Context(), "a", "x", append(value, '+')))
 }
+
+func aSwapNeedsTheValueThatWasSeen(s *suite) {
+	a, b := []byte("a"), []byte("b")
+	for _, step := range []struct {
+		old, value []byte
+		swapped    bool
+		after      []byte
+	}{
+		{a, b, false, nil},
+		{nil, a, true, a},
+		{nil, b, false, a},
+		{b, b, false, a},
+		{b, nil, false, a},
+		{nil, nil, false, a},
+		{a, b, true, b},
+		{b, nil, true, nil},
+	} {
+		swapped, err := s.store.SwapValue(s.Context(), "a", "x", step.old, step.value)
+		s.check(err)
+		after, err := s.store.Value(s.Context(), "a", "x")
+		s.check(err)
+		s.equal([]any{swapped, after}, []any{step.swapped, step.after})
+	}
+}

@@ -32,6 +32,7 @@ func Run(t *testing.T, fresh func(t *testing.T) (open func() ledger.Store)) {
 		"ErasingManySparesWhatHasGrown":    erasingManySparesWhatHasGrown,
 		"ValuesOutliveTheProcess":          valuesOutliveTheProcess,
 		"ALockHasOneHolder":                aLockHasOneHolder,
+		"ASwapNeedsTheValueThatWasSeen":    aSwapNeedsTheValueThatWasSeen,
 		"WatchAllNamesWhatChanged":         watchAllNamesWhatChanged,
 	} {
 		t.Run(name, func(t *testing.T) {

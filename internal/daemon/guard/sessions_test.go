@@ -1,0 +1,37 @@
+package guard
+
+import (
+	"testing"
+
+	"waybill/internal/access"
+	"waybill/internal/fault"
+	"waybill/internal/ledger/sqlite"
+)
+
+func TestOneTokenCannotUseUpTheLoginLinksOfAnother(t *testing.T) {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	store, err := sqlite.Open(t.TempDir(), sqlite.Options{})
+	must(err)
+	defer store.Close()
+	tokens, err := access.Open(t.Context(), store, false, nil)
+	must(err)
+	_, secret, err := tokens.Create(t.Context(), access.Terms{Owner: "ada", Allow: []string{"*"}})
+	must(err)
+	ada, _ := tokens.Match(t.Context(), secret)
+	sessions, asAda := NewSessions(store, "own", tokens), access.With(t.Context(), ada)
+
+	for range maxCodes {
+		_, err = sessions.NewCode(asAda)
+		must(err)
+	}
+	if _, err = sessions.NewCode(asAda); !fault.Is(err, "too-many-logins") {
+		t.Errorf("one link too many gave %v", err)
+	}
+	_, err = sessions.NewCode(t.Context())
+	must(err)
+}
