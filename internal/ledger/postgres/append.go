@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 
@@ -27,13 +28,16 @@ type commit struct {
 	bodies [][]byte
 	size   int
 	id     int64
-	done   chan error
+	// decided is set by the writer as it takes the commit, or by its caller to withdraw it.
+	decided atomic.Bool
+	done    chan error
 }
 
-// Append implements ledger.Log. If ctx ends first, the events may yet be committed.
+// Append implements ledger.Log. Once the events are on their way it outlasts ctx, or
+// its caller would leave undone what the ledger then says has begun.
 func (s *Store) Append(ctx context.Context, stream string, last ledger.Seq, events ...ledger.Event) error {
-	if len(events) == 0 {
-		return nil
+	if len(events) == 0 || ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
 	ledger.Stamp(events, last)
 	c := &commit{stream: stream, last: last, events: slices.Clone(events), id: rand.Int64(), done: make(chan error, 1)}
@@ -44,13 +48,16 @@ func (s *Store) Append(ctx context.Context, stream string, last ledger.Seq, even
 		}
 		c.bodies, c.size = append(c.bodies, body), c.size+len(body)+len(e.Payload)
 	}
-	for queue := s.commits; ; queue = nil {
+	for queue, ended := s.commits, ctx.Done(); ; {
 		select {
 		case queue <- c:
+			queue = nil
 		case err := <-c.done:
 			return err
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		case <-ended:
+			if ended = nil; !c.decided.Swap(true) {
+				return context.Cause(ctx)
+			}
 		case <-s.life.Done():
 			return errClosed
 		}
@@ -68,6 +75,7 @@ func (s *Store) writeGroups() {
 				next := <-s.commits
 				group, size = append(group, next), size+next.size
 			}
+			group = slices.DeleteFunc(group, func(c *commit) bool { return c.decided.Swap(true) })
 			// Rows are taken in one order on every node, which avoids deadlocks.
 			slices.SortStableFunc(group, func(a, b *commit) int { return strings.Compare(a.stream, b.stream) })
 			s.writeGroup(group)
@@ -78,6 +86,9 @@ func (s *Store) writeGroups() {
 }
 
 func (s *Store) writeGroup(group []*commit) {
+	if len(group) == 0 {
+		return
+	}
 	// One statement can move a stream only once.
 	for i := 1; i < len(group); i++ {
 		if group[i].stream == group[i-1].stream {

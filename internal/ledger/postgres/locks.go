@@ -8,9 +8,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
-
 	"waybill/internal/ledger"
 )
 
@@ -24,14 +21,6 @@ type locks struct {
 	// local comes first, since a connection is granted a lock that it already has.
 	local ledger.Locks
 	db    *sql.DB
-}
-
-func (l *locks) open(config *pgx.ConnConfig) {
-	l.db = stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, fmt.Sprint("SET idle_session_timeout = ", lockSilence.Milliseconds()))
-		return err
-	}))
-	l.db.SetMaxOpenConns(1)
 }
 
 // Lock implements ledger.Values.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -60,7 +61,8 @@ func passing(err error) bool {
 		return strings.HasPrefix(e.Code, "08") || strings.HasPrefix(e.Code, "40") || strings.HasPrefix(e.Code, "57P") || e.Code == "25006"
 	}
 	_, network := errors.AsType[net.Error](err)
-	return network || errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || pgconn.SafeToRetry(err)
+	return network || pgconn.SafeToRetry(err) ||
+		slices.ContainsFunc([]error{driver.ErrBadConn, pgconn.ErrConnClosed, io.ErrUnexpectedEOF, io.EOF}, func(broken error) bool { return errors.Is(err, broken) })
 }
 
 var errDiskFull = fault.New(fault.Waybill, ledger.CodeDiskFull, "the database's disk is full, so no new work can be recorded").

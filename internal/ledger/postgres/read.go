@@ -10,8 +10,10 @@ import (
 	"waybill/internal/ledger/query"
 )
 
-// A page of events is read whole before a reader, who may be slow, is given any.
+// A page of events is read whole before a reader, who may be slow, is given any. The
+// first is short, since many readers want only one event.
 const (
+	firstPage  = 32
 	pageEvents = 1000
 	pageSize   = 4 << 20
 )
@@ -27,13 +29,13 @@ func collect[T any](ctx context.Context, s *Store, scan func(*sql.Rows) (T, erro
 // Since implements ledger.Log.
 func (s *Store) Since(ctx context.Context, stream string, seq ledger.Seq) iter.Seq2[ledger.Event, error] {
 	return func(yield func(ledger.Event, error) bool) {
-		for more := true; more; {
+		for most, more := firstPage, true; more; most = pageEvents {
 			page, err := collect(ctx, s, scanEvent, `
 				SELECT seq, at, type, call, body, payload FROM (
 					SELECT *, sum(length(body) + coalesce(length(payload), 0))
 						OVER (ORDER BY seq ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
 					FROM events WHERE stream = $1 AND seq > $2 ORDER BY seq LIMIT $3
-				) page WHERE coalesce(before, 0) < $4 ORDER BY seq`, query.Key(stream), seq, pageEvents, pageSize)
+				) page WHERE coalesce(before, 0) < $4 ORDER BY seq`, query.Key(stream), seq, most, pageSize)
 			if err != nil {
 				yield(ledger.Event{}, fmt.Errorf("read %s after event %d: %w", stream, seq, err))
 				return
@@ -44,7 +46,7 @@ func (s *Store) Since(ctx context.Context, stream string, seq ledger.Seq) iter.S
 					return
 				}
 			}
-			more = len(page) == pageEvents || size >= pageSize
+			more = len(page) == most || size >= pageSize
 		}
 	}
 }

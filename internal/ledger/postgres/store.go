@@ -10,13 +10,13 @@ import (
 	"database/sql"
 	"embed"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 
 	"waybill/internal/fault"
@@ -30,7 +30,9 @@ var migrations embed.FS
 const (
 	// maxConnections is for one node, besides one to listen on and one for locks.
 	maxConnections = 12
-	connectTimeout = 5 * time.Second
+	// durable overrules the defaults of a database that would lose a commit, or refuse one
+	// that has to wait.
+	durable = `SET synchronous_commit = on; SET statement_timeout = 0; SET lock_timeout = 0`
 	// migrationLock is the advisory lock under which one node at a time migrates.
 	migrationLock = 0x77617962696c6c
 )
@@ -62,20 +64,12 @@ var _ ledger.Store = (*Store)(nil)
 
 // Open connects to the database at url, and creates or migrates its tables.
 func Open(ctx context.Context, url string, logger *slog.Logger) (*Store, error) {
-	config, err := pgx.ParseConfig(url)
+	config, err := parseURL(url)
 	if err != nil {
-		// The error may quote the URL, password included.
-		return nil, fault.New(fault.User, "bad-database-url", "the database URL cannot be read").
-			WithRemedy("write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded")
+		return nil, err
 	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = connectTimeout
-	}
-	config.RuntimeParams["synchronous_commit"] = "on"
-	s := &Store{db: stdlib.OpenDB(*config), config: config, logger: logger, id: rand.Text()[:8], commits: make(chan *commit, maxGroup), hints: make(chan string, maxHints)}
+	s := &Store{db: openPool(config, maxConnections, durable), config: config, logger: logger, id: rand.Text()[:8], commits: make(chan *commit, maxGroup), hints: make(chan string, maxHints)}
 	s.Read, s.Write = s.persist, s.persist
-	s.db.SetMaxOpenConns(maxConnections)
-	s.db.SetMaxIdleConns(maxConnections)
 	if err := s.migrate(ctx); err != nil {
 		_ = s.db.Close() // The first failure is the one to report.
 		if _, named := errors.AsType[*fault.Fault](err); named {
@@ -90,7 +84,7 @@ func Open(ctx context.Context, url string, logger *slog.Logger) (*Store, error) 
 	s.background.Go(s.sendHints)
 	s.background.Go(func() { s.listen(sync.OnceFunc(func() { close(listening) })) })
 	s.background.Go(s.pollWatched)
-	s.locks.open(config)
+	s.locks.db = openPool(config, 1, fmt.Sprint("SET idle_session_timeout = ", lockSilence.Milliseconds()))
 	s.background.Go(s.keepLocks)
 	<-listening
 	return s, nil
@@ -109,7 +103,13 @@ func (s *Store) migrate(ctx context.Context) error {
 	return query.Migrate(ctx, goose.DialectPostgres, s.db, migrations)
 }
 
-// Close gives up whatever still waits for the database.
+// ID tells this ledger from every other, even from one that was restored from it.
+func (s *Store) ID(ctx context.Context) (string, error) {
+	id, err := s.Value(ctx, "cluster", "id")
+	return string(id), err
+}
+
+// Close gives up whatever still waits for the database. It may be called again.
 func (s *Store) Close() error {
 	s.end()
 	s.background.Wait()

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"iter"
 	"time"
@@ -47,25 +46,7 @@ func (s *Store) EraseAll(ctx context.Context, heads []ledger.Head) (erased []str
 	for i, h := range heads {
 		streams[i], lasts[i] = h.Stream, int64(h.Last)
 	}
-	err = s.persist(ctx, func(db *sql.DB) error {
-		// The streams go first, so that the rest sees every commit that got in before.
-		_, err := db.ExecContext(ctx, `
-			DELETE FROM streams s USING unnest($1::text[], $2::bigint[]) AS h (stream, last)
-			WHERE s.stream = ANY ($1) AND s.stream = h.stream AND h.last IN (0, s.last)`, streams, lasts)
-		if err != nil {
-			return err
-		}
-		// Stopping between the two would leave the events behind.
-		erased, err = query.Collect(s.life, db, query.One[string], `
-			WITH gone AS (SELECT unnest($1::text[]) COLLATE "C" AS stream EXCEPT SELECT stream FROM streams WHERE stream = ANY ($1)),
-				e AS (DELETE FROM events WHERE stream IN (TABLE gone)),
-				l AS (DELETE FROM calls WHERE id IN (TABLE gone)),
-				c AS (DELETE FROM calls WHERE conversation IN (TABLE gone) AND conversation <> ''),
-				m AS (DELETE FROM messages WHERE conversation IN (TABLE gone)),
-				v AS (DELETE FROM conversations WHERE id IN (TABLE gone))
-			TABLE gone ORDER BY stream`, streams)
-		return err
-	})
+	erased, err = collect(ctx, s, query.One[string], `SELECT erase($1, $2)`, streams, lasts)
 	if err != nil {
 		return nil, fmt.Errorf("erase from the ledger: %w", err)
 	}

@@ -76,3 +76,21 @@ CREATE TABLE messages (
     PRIMARY KEY (conversation, seq)
 );
 CREATE INDEX messages_by_word ON messages USING gin (words);
+
+-- Erases each stream that still ends at its last, or whose last is 0, and returns those
+-- that are gone. As a function it is one statement, which cannot stop halfway, and yet
+-- its second step sees every commit that got in before the first.
+-- +goose StatementBegin
+CREATE FUNCTION erase(ids text[], lasts bigint[]) RETURNS SETOF text LANGUAGE sql AS $$
+    DELETE FROM streams s USING unnest(ids, lasts) AS h (stream, last)
+    WHERE s.stream = ANY (ids) AND s.stream = h.stream AND h.last IN (0, s.last);
+
+    WITH gone AS (SELECT unnest(ids) COLLATE "C" AS stream EXCEPT SELECT stream FROM streams WHERE stream = ANY (ids)),
+        e AS (DELETE FROM events WHERE stream = ANY (ARRAY(TABLE gone))),
+        l AS (DELETE FROM calls WHERE id = ANY (ARRAY(TABLE gone))),
+        c AS (DELETE FROM calls WHERE conversation = ANY (ARRAY(TABLE gone)) AND conversation <> ''),
+        m AS (DELETE FROM messages WHERE conversation = ANY (ARRAY(TABLE gone))),
+        v AS (DELETE FROM conversations WHERE id = ANY (ARRAY(TABLE gone)))
+    TABLE gone ORDER BY stream;
+$$;
+-- +goose StatementEnd
