@@ -62,8 +62,9 @@ func (r *request) storedKey() string {
 	return r.owned("body:" + r.digest())
 }
 
-// exchangeID is the same for every try under one key. So the ledger itself refuses a
-// second turn to a node that froze, lost its lock on the key, and woke up.
+// exchangeID is for the first try at a request, and the others come to the same one. So
+// the ledger itself refuses a second turn to a node that froze, lost its lock on the
+// key, and woke up.
 func (r *request) exchangeID() string {
 	if r.key == "" {
 		return rand.Text()
@@ -106,7 +107,13 @@ func (c *Connector) enter(ctx context.Context, r *request) (x exchange, err erro
 			return x, err
 		}
 	}
-	x = exchange{ID: r.exchangeID(), Digest: digest}
+	x = exchange{ID: cmp.Or(x.ID, r.exchangeID()), Digest: digest}
+	if r.key == "" {
+		// Listing the servers takes time, in which a retry must find this id to take it over.
+		if err := c.Store.SetValue(ctx, exchangeKind, key, encode(x)); err != nil {
+			return x, err
+		}
+	}
 	opening, err := c.prepare(ctx, r, x.ID, loans)
 	if err != nil {
 		return x, err
