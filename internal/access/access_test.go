@@ -75,7 +75,7 @@ func TestNodesLearnOfEachOthersTokens(t *testing.T) {
 	if err := here.Revoke(ctx, info.ID); err != nil {
 		t.Fatal(err)
 	}
-	there.Follow(following, func(err error) { t.Error(err) })
+	there.Follow(following, slog.Default())
 	if _, err := there.Find(ctx, info.ID); !fault.Is(err, CodeRevoked) || <-dismissed != "ada" {
 		t.Errorf("the revoked token gives %v", err)
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -61,14 +62,14 @@ func Open(ctx context.Context, values ledger.Values, shared bool, dismiss func(o
 }
 
 // Follow learns of other nodes' revocations until ctx ends.
-func (ts *Tokens) Follow(ctx context.Context, failed func(error)) {
+func (ts *Tokens) Follow(ctx context.Context, logger *slog.Logger) {
 	for tick := time.Tick(followEvery); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick:
 			if err := ts.load(ctx); err != nil && ctx.Err() == nil {
-				failed(err)
+				logger.Error("could not look for revoked tokens", "error", err)
 			}
 		}
 	}

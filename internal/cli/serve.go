@@ -42,8 +42,11 @@ On Ctrl-C or SIGTERM it ends its servers; unfinished turns resume at the next st
 			if options.Logger = newLogger(cmp.Or(logFormat, os.Getenv("WAYBILL_LOG_FORMAT"))); options.Logger == nil {
 				return usagef("--log-format and WAYBILL_LOG_FORMAT take text or json")
 			}
-			if options.Database = cmp.Or(options.Database, os.Getenv("WAYBILL_DATABASE")); (options.Database == "") != (options.Temporal == "") {
-				return usagef("a node of a cluster needs both --database (or WAYBILL_DATABASE) and --temporal")
+			if options.Database = cmp.Or(options.Database, os.Getenv("WAYBILL_DATABASE")); options.Database != "" {
+				options.Temporal = cmp.Or(options.Temporal, os.Getenv("TEMPORAL_ADDRESS"))
+			}
+			if (options.Database == "") != (options.Temporal == "") {
+				return usagef("a node of a cluster needs both --database (or WAYBILL_DATABASE) and --temporal (or TEMPORAL_ADDRESS)")
 			}
 			stop, err := startProfile(profile)
 			if err != nil {
@@ -56,7 +59,7 @@ On Ctrl-C or SIGTERM it ends its servers; unfinished turns resume at the next st
 	flags := cmd.Flags()
 	flags.StringVar(&options.Listen, "listen", "", "listen on `HOST:PORT` (default \"listen\" in the config, or "+config.DefaultListen+")")
 	flags.StringVar(&options.Database, "database", "", "keep the ledger in the PostgreSQL at `URL`, as a node of a cluster (or set WAYBILL_DATABASE, which keeps a password out of sight)")
-	flags.StringVar(&options.Temporal, "temporal", "", "have the Temporal at `HOST:PORT` decide which node runs each turn")
+	flags.StringVar(&options.Temporal, "temporal", "", "have the Temporal at `HOST:PORT` decide which node runs each turn (or set TEMPORAL_ADDRESS)")
 	flags.StringVar(&options.Advertise, "advertise", "", "tell the other nodes to reach this one at `HOST:PORT` (default the address that it listens on)")
 	flags.StringVar(&logFormat, "log-format", "", "write the log in `FORMAT`, text or json (default $WAYBILL_LOG_FORMAT or text)")
 	flags.StringVar(&envFile, "env-file", "", "take the variables that are not set from `FILE`, which has NAME=VALUE lines")

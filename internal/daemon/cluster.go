@@ -2,55 +2,87 @@ package daemon
 
 import (
 	"context"
+	"maps"
 	"net"
-	"net/http"
 	"net/url"
+	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"waybill/internal/access"
-	"waybill/internal/contract"
 	"waybill/internal/daemon/home"
 	"waybill/internal/dispatch"
 	"waybill/internal/fault"
-	"waybill/internal/upstream/oauth"
+	"waybill/internal/schedule/temporal"
 )
 
-const (
-	// leaveTime is how long a node that stops tries to say so. Otherwise the others
-	// learn it from Temporal.
-	leaveTime = 2 * time.Second
-	// maxLoginBody bounds what is passed on for someone who has shown no token yet.
-	maxLoginBody = 64 << 10
-)
+// leaveTime is how long a node that stops tries to say so. Otherwise the others learn
+// it from Temporal.
+const leaveTime = 2 * time.Second
 
-// joinHomes lets the other nodes pass requests to this one. It returns the first and
-// the last step of stopping.
-func (d *daemon) joinHomes(ctx context.Context, port *port, suspect func(context.Context, string)) (leave, finish func(), err error) {
+// requireSharedToken refuses a node that would make up a token of its own, which
+// every other node behind the balancer would turn away.
+func (d *daemon) requireSharedToken() error {
+	if d.Database == "" || strings.TrimSpace(os.Getenv("WAYBILL_TOKEN")) != "" {
+		return nil
+	}
+	return fault.New(fault.User, "no-token", "a node of a cluster needs WAYBILL_TOKEN").
+		WithRemedy("set it to the same secret on every node; `openssl rand -hex 24` makes one")
+}
+
+// joinCluster is workAlone for a node. It calls failed if the node can no longer do its part.
+func (d *daemon) joinCluster(ctx context.Context, port *port, failed func(error)) (stop func(), err error) {
 	address, err := d.advertised(ctx, port)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	scheme, _, _ := strings.Cut(port.url, ":")
 	self := home.Node{ID: d.dispatcher.Node, URL: scheme + "://" + address, Certificate: port.certificate}
-	if d.homes, err = home.Join(ctx, home.Options{Values: d.store, Self: self, Suspect: suspect, Logger: d.Logger}); err != nil {
-		return nil, nil, err
+	scheduler, err := d.joinTemporal(ctx, failed)
+	if err != nil {
+		return nil, err
 	}
-	var left time.Time
-	leave = func() {
-		left = time.Now()
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTime)
-		defer cancel()
-		if err := d.homes.Leave(ctx); err != nil {
-			d.Logger.Warn("could not tell the other nodes that this one is leaving", "error", err)
-		}
+	if d.homes, err = home.Join(ctx, d.store, self, d.Logger); err != nil {
+		scheduler.Close()
+		return nil, err
 	}
-	return leave, func() {
-		ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), left.Add(dispatch.DrainGrace))
-		defer cancel()
-		d.homes.Close(ctx)
-	}, nil
+	d.health.needs = append(d.health.needs, scheduler.Ping)
+	d.Logger.Info("joined the cluster", "node", self.ID, "temporal", d.Temporal, "advertise", self.URL)
+	return func() { d.leaveCluster(scheduler) }, nil
+}
+
+func (d *daemon) joinTemporal(ctx context.Context, failed func(error)) (*temporal.Scheduler, error) {
+	cluster, err := d.shared.ID(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return temporal.Start(ctx, temporal.Options{
+		Address: d.Temporal, Cluster: cluster, Engine: d.turns, Dispatcher: d.dispatcher, Logger: d.Logger, Failed: failed,
+		Index: d.store, Unclaimed: d.shared.Unclaimed,
+		Nodes: func(ctx context.Context) ([]string, error) {
+			nodes, err := home.Nodes(ctx, d.store)
+			return slices.Collect(maps.Values(nodes)), err
+		},
+		Gone: func(ctx context.Context, node string) error { return home.Gone(ctx, d.store, node) },
+	})
+}
+
+// leaveCluster hands this node's clients and turns to the others, and finishes its calls.
+func (d *daemon) leaveCluster(scheduler *temporal.Scheduler) {
+	// All that follows, up to the end of Run, may be waiting for a database that is away.
+	time.AfterFunc(dispatch.DrainGrace+2*leaveTime, func() { _ = d.store.Close() })
+	draining, cancel := context.WithTimeout(context.Background(), dispatch.DrainGrace)
+	defer cancel()
+	leaving, cancel := context.WithTimeout(draining, leaveTime)
+	defer cancel()
+	if err := d.homes.Leave(leaving); err != nil {
+		d.Logger.Warn("could not tell the other nodes that this one is leaving", "error", err)
+	}
+	scheduler.Drain()
+	d.dispatcher.Close()
+	scheduler.Close()
+	d.homes.Close(draining)
 }
 
 // advertised returns the HOST:PORT at which other nodes reach this one. Of several
@@ -73,41 +105,4 @@ func (d *daemon) advertised(ctx context.Context, port *port) (string, error) {
 	defer route.Close()
 	local, _ := route.LocalAddr().(*net.UDPAddr)
 	return net.JoinHostPort(local.IP.String(), strconv.Itoa(bound.Port)), nil
-}
-
-// atHome returns the gateway that open makes. In a cluster, all that is done with one
-// token is done on one node, since any of it may be a re-send of the rest.
-func (d *daemon) atHome(open func(confirm func(context.Context) error) home.Door) home.Door {
-	if d.homes == nil {
-		return open(nil)
-	}
-	key := func(r *http.Request) string { return "gateway@" + access.From(r.Context()).ID() }
-	return d.homes.Door(key, func(term *home.Term) home.Door { return open(term.Confirm) })
-}
-
-// loginsAtHome has one node of a cluster serve every step of every login, to Waybill
-// or to a server. The last step bears no token by which to tell whose it is.
-func (d *daemon) loginsAtHome(all http.Handler) http.Handler {
-	if d.homes == nil {
-		return all
-	}
-	routed := http.MaxBytesHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if d.homes.Route(w, r, "logins") != nil {
-			all.ServeHTTP(w, r)
-		}
-	}), maxLoginBody)
-	logins := http.NewServeMux()
-	for _, pattern := range []string{
-		contract.CreateLogin.Pattern(), contract.SignIn.Pattern(), contract.LogIn.Pattern(), contract.AwaitLogin.Pattern(), "GET " + oauth.CallbackPath,
-	} {
-		logins.Handle(pattern, routed)
-	}
-	// A mux would redirect a path that is not clean, and one with a token may not be.
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		handler, pattern := logins.Handler(r)
-		if pattern == "" {
-			handler = all
-		}
-		handler.ServeHTTP(w, r)
-	})
 }

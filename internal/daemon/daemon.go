@@ -19,6 +19,7 @@ import (
 	"waybill/internal/daemon/guard"
 	"waybill/internal/daemon/home"
 	"waybill/internal/dispatch"
+	"waybill/internal/fault"
 	"waybill/internal/gateway"
 	"waybill/internal/ledger"
 	"waybill/internal/ledger/postgres"
@@ -66,13 +67,14 @@ type daemon struct {
 // Run serves until ctx ends or the API is asked to shut down. It then ends the
 // servers, and leaves unfinished turns for the next run to resume.
 func Run(ctx context.Context, options Options) (err error) {
-	ctx, shutdown := context.WithCancel(ctx)
+	ctx, fail := context.WithCancelCause(ctx)
+	shutdown := func() { fail(nil) }
 	defer shutdown()
 	d := &daemon{Options: options}
 	if err := d.requireSharedToken(); err != nil {
 		return err
 	}
-	if err := d.openStore(ctx); err != nil {
+	if err := d.openLedger(ctx); err != nil {
 		return err
 	}
 	// The address is withdrawn last: a command takes that to mean the folder is free.
@@ -107,14 +109,15 @@ func Run(ctx context.Context, options Options) (err error) {
 
 	d.pool = upstream.NewPool(d.Config, d.store, d.Logger)
 	defer d.pool.Close()
-	if err := d.openTokens(ctx, &background); err != nil {
+	if d.tokens, err = access.Open(ctx, d.store, d.shared != nil, d.pool.Dismiss); err != nil {
 		return err
 	}
 	background.Go(func() { d.followConfig(ctx, &background) })
 	if d.shared != nil {
 		background.Go(func() { d.pool.FollowLogins(ctx) })
+		background.Go(func() { d.tokens.Follow(ctx, d.Logger) })
 	}
-	stopWork, err := d.startWork(ctx, port)
+	stopWork, err := d.startWork(ctx, port, fail)
 	if err != nil {
 		return err
 	}
@@ -130,6 +133,9 @@ func Run(ctx context.Context, options Options) (err error) {
 	d.Logger.Info("listening", "url", port.url, "config", d.Config.Path(), "data", string(d.Data), "version", d.Version)
 	<-ctx.Done()
 	d.Logger.Info("stopping")
+	if failure, ok := errors.AsType[*fault.Fault](context.Cause(ctx)); ok {
+		return failure
+	}
 	return server.failure()
 }
 

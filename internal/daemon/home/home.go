@@ -39,18 +39,11 @@ var (
 			WithRemedy("the nodes' logs name it: check that each node can reach the others at their --advertise addresses, and that Temporal is up")
 )
 
-// Options are all required.
-type Options struct {
-	Values ledger.Values
-	Self   Node
-	// Suspect asks for a node to be looked at. If it is gone, Gone is to be called.
-	Suspect func(ctx context.Context, node string)
-	Logger  *slog.Logger
-}
-
 // A Router is one node's view of who is home to what.
 type Router struct {
-	Options
+	values   ledger.AtomicValues
+	self     Node
+	logger   *slog.Logger
 	patience time.Duration
 	term     atomic.Pointer[Term]
 	// homes caches the values of homeKind. A stale one costs a detour.
@@ -71,8 +64,8 @@ type Router struct {
 }
 
 // Join makes this node known to the others. The router must be closed.
-func Join(ctx context.Context, options Options) (*Router, error) {
-	h := &Router{Options: options, patience: patience, peers: map[string]*peer{}}
+func Join(ctx context.Context, values ledger.AtomicValues, self Node, logger *slog.Logger) (*Router, error) {
+	h := &Router{values: values, self: self, logger: logger, patience: patience, peers: map[string]*peer{}}
 	if err := h.renew(ctx, nil); err != nil {
 		return nil, err
 	}
@@ -121,9 +114,8 @@ func (h *Router) route(w http.ResponseWriter, r *http.Request, key string) (*Ter
 			deadline = time.Now().Add(h.patience)
 			continue // The cache may be all that was wrong.
 		}
-		other.suspected.Do(func() { h.Suspect(ctx, other.ID) })
 		if time.Now().After(deadline) {
-			h.Logger.Error("cannot reach another node", "node", other.ID, "url", other.URL, "error", err)
+			h.logger.Error("cannot reach another node", "node", other.ID, "url", other.URL, "error", err)
 			return nil, errUnreachable
 		}
 		select {
@@ -145,23 +137,23 @@ func (h *Router) find(ctx context.Context, key string) (*Term, *peer, error) {
 	if other := h.peer(id, nil); other != nil {
 		return nil, other, nil
 	}
-	unlock, err := h.Values.Lock(ctx, homeKind, key)
-	if err != nil {
-		return nil, nil, err
+	for {
+		if term, other, err := h.settle(ctx, key); term != nil || other != nil || err != nil {
+			return term, other, err
+		}
 	}
-	defer unlock()
-	return h.settle(ctx, key)
 }
 
-// settle reads which is the home of key, and becomes it if there is none. The key is locked.
+// settle reads which is the home of key, and becomes it if there is none. It returns
+// nothing if another got in between.
 func (h *Router) settle(ctx context.Context, key string) (*Term, *peer, error) {
-	value, err := h.Values.Value(ctx, homeKind, key)
+	value, err := h.values.Value(ctx, homeKind, key)
 	if err != nil {
 		return nil, nil, err
 	}
-	id, term := string(value), h.term.Load()
-	if id != term.id {
-		node, err := serving(ctx, h.Values, id)
+	id := string(value)
+	if id != h.term.Load().id {
+		node, err := serving(ctx, h.values, id)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -170,11 +162,14 @@ func (h *Router) settle(ctx context.Context, key string) (*Term, *peer, error) {
 			return nil, h.peer(id, node), nil
 		}
 	}
-	if term, err = h.currentTerm(ctx); err == nil && id != term.id {
-		err = h.Values.SetValue(ctx, homeKind, key, []byte(term.id))
-	}
+	term, err := h.currentTerm(ctx)
 	if err != nil {
 		return nil, nil, err
+	}
+	if id != term.id {
+		if won, err := h.values.SwapValue(ctx, homeKind, key, value, []byte(term.id)); !won {
+			return nil, nil, err
+		}
 	}
 	h.homes.Store(key, term.id)
 	return term, nil, nil

@@ -25,7 +25,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func newValues(t *testing.T) ledger.Values {
+func newValues(t *testing.T) ledger.AtomicValues {
 	store, err := sqlite.Open(t.TempDir(), sqlite.Options{})
 	must(t, err)
 	t.Cleanup(func() { must(t, store.Close()) })
@@ -35,11 +35,10 @@ func newValues(t *testing.T) ledger.Values {
 // A testNode serves over TLS a door that says who served what.
 type testNode struct {
 	*Router
-	t         *testing.T
-	web       *httptest.Server
-	opened    atomic.Int64
-	closed    chan struct{}
-	suspected atomic.Bool
+	t      *testing.T
+	web    *httptest.Server
+	opened atomic.Int64
+	closed chan struct{}
 }
 
 type echoDoor struct {
@@ -54,22 +53,19 @@ func (d echoDoor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprint(w, d.name, " ", r.Host, " ", r.RequestURI, " ", string(body))
 }
 
-func newNode(t *testing.T, values ledger.Values, id string, adjust ...func(*Options)) *testNode {
+func newNode(t *testing.T, values ledger.AtomicValues, id string, adjust ...func(*Node)) *testNode {
 	n := &testNode{t: t, closed: make(chan struct{}, 8)}
 	var door atomic.Value
 	n.web = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Add("Vary", "Origin") // As the guard does.
 		door.Load().(Door).ServeHTTP(w, r)
 	}))
-	options := Options{
-		Values: values, Self: Node{ID: id, URL: n.web.URL, Certificate: n.web.Certificate().Raw}, Logger: slog.New(slog.DiscardHandler),
-		Suspect: func(context.Context, string) { n.suspected.Store(true) },
-	}
+	self := Node{ID: id, URL: n.web.URL, Certificate: n.web.Certificate().Raw}
 	for _, change := range adjust {
-		change(&options)
+		change(&self)
 	}
 	var err error
-	n.Router, err = Join(t.Context(), options)
+	n.Router, err = Join(t.Context(), values, self, slog.New(slog.DiscardHandler))
 	must(t, err)
 	door.Store(n.Door(func(r *http.Request) string { return r.URL.Path }, func(*Term) Door {
 		return echoDoor{fmt.Sprint(id, n.opened.Add(1)), n.closed}
@@ -95,7 +91,7 @@ func (n *testNode) answers(path, want string) {
 	defer response.Body.Close()
 	got, err := io.ReadAll(response.Body)
 	if must(n.t, err); !strings.Contains(string(got), want) || len(response.Header["Vary"]) != 1 {
-		n.t.Errorf("%s answers %s with %q and %v, want %q", n.Self.ID, path, got, response.Header, want)
+		n.t.Errorf("%s answers %s with %q and %v, want %q", n.self.ID, path, got, response.Header, want)
 	}
 }
 
@@ -130,15 +126,41 @@ func TestANodeThatWasTakenForGoneForgetsWhatItKnew(t *testing.T) {
 	<-a.closed
 }
 
+// interrupted lets things happen while a node has just read who is home to a key.
+type interrupted struct {
+	ledger.AtomicValues
+	reads     atomic.Int64
+	meanwhile map[int64]func()
+}
+
+func (v *interrupted) Value(ctx context.Context, kind, key string) ([]byte, error) {
+	value, err := v.AtomicValues.Value(ctx, kind, key)
+	if kind == homeKind {
+		if happen := v.meanwhile[v.reads.Add(1)]; happen != nil {
+			happen()
+		}
+	}
+	return value, err
+}
+
 func TestARequestWaitsForADeadHomeToBeReportedGone(t *testing.T) {
 	values := newValues(t)
 	a := newNode(t, values, "a")
-	b := newNode(t, values, "b", func(o *Options) {
-		o.Suspect = func(ctx context.Context, node string) { _ = Gone(ctx, values, node) }
-	})
+	b := newNode(t, &interrupted{AtomicValues: values, meanwhile: map[int64]func(){
+		3: func() { _ = Gone(t.Context(), values, "a") },
+	}}, "b")
 	a.answers("/x", "a1")
 	a.web.Close()
 	b.answers("/x", "b1 balancer /x body")
+}
+
+func TestANodeThatFrozeWhileTakingAKeyDoesNotBecomeItsSecondHome(t *testing.T) {
+	values := newValues(t)
+	a := newNode(t, values, "a")
+	b := newNode(t, &interrupted{AtomicValues: values, meanwhile: map[int64]func(){
+		1: func() { a.answers("/x", "a1") },
+	}}, "b")
+	b.answers("/x", "a1")
 }
 
 func TestAHomeThatCannotBeReachedIsNotReplaced(t *testing.T) {
@@ -150,14 +172,11 @@ func TestAHomeThatCannotBeReachedIsNotReplaced(t *testing.T) {
 			t.Parallel()
 			values := newValues(t)
 			b := newNode(t, values, "b")
-			a := newNode(t, values, "a", func(o *Options) { mistake(&o.Self, b) })
+			a := newNode(t, values, "a", func(self *Node) { mistake(self, b) })
 			b.patience = time.Nanosecond
 			a.answers("/x", "a1")
 			b.answers("/x", errUnreachable.Code)
 			a.answers("/x", "a1")
-			if !b.suspected.Load() {
-				t.Error("nobody was asked to look at the node")
-			}
 		})
 	}
 }

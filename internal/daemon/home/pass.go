@@ -16,8 +16,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"waybill/internal/fault"
 	"waybill/internal/mcpwire"
 )
@@ -40,7 +38,6 @@ var (
 type peer struct {
 	Node
 	transport *http.Transport
-	suspected rate.Sometimes
 	life      context.Context
 	end       context.CancelFunc
 }
@@ -50,7 +47,7 @@ func (h *Router) peer(term string, node *Node) *peer {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.peers[term] == nil && node != nil {
-		p := &peer{Node: *node, transport: transportTo(node), suspected: rate.Sometimes{Interval: patience / 4}}
+		p := &peer{Node: *node, transport: transportTo(node)}
 		p.life, p.end = context.WithCancel(context.Background())
 		h.peers[term] = p
 	}
@@ -110,10 +107,10 @@ func (h *Router) pass(w http.ResponseWriter, r *http.Request, to *peer) (failure
 	}
 	out := &outbound{ctx: ctx, transport: to.transport, body: bytes.NewReader(body)}
 	(&httputil.ReverseProxy{
-		Transport: out, ErrorLog: slog.NewLogLogger(h.Logger.Handler(), slog.LevelDebug),
+		Transport: out, ErrorLog: slog.NewLogLogger(h.logger.Handler(), slog.LevelDebug),
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL, p.Out.Header["X-Forwarded-Proto"] = target, p.In.Header["X-Forwarded-Proto"]
-			p.Out.Header.Set(passedHeader, h.Self.ID)
+			p.Out.Header.Set(passedHeader, h.self.ID)
 		},
 		ModifyResponse: func(response *http.Response) error {
 			if response.StatusCode == http.StatusMisdirectedRequest {

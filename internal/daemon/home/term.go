@@ -56,12 +56,24 @@ func serving(ctx context.Context, values ledger.Values, term string) (*Node, err
 	return &node, nil
 }
 
-// Gone ends the terms of a node, which frees its keys.
-func Gone(ctx context.Context, values ledger.Values, id string) error {
+// Nodes returns the node of each term that has not ended, by the term's id.
+func Nodes(ctx context.Context, values ledger.Values) (map[string]string, error) {
 	terms, err := values.Values(ctx, nodeKind)
+	nodes := map[string]string{}
 	for term, value := range terms {
 		var node Node
-		if json.Unmarshal(value, &node) == nil && node.ID == id {
+		if json.Unmarshal(value, &node) == nil {
+			nodes[term] = node.ID
+		}
+	}
+	return nodes, err
+}
+
+// Gone ends the terms of a node, which frees its keys.
+func Gone(ctx context.Context, values ledger.Values, node string) error {
+	nodes, err := Nodes(ctx, values)
+	for term, id := range nodes {
+		if id == node {
 			err = errors.Join(err, values.SetValue(ctx, nodeKind, term, nil))
 		}
 	}
@@ -69,13 +81,13 @@ func Gone(ctx context.Context, values ledger.Values, id string) error {
 }
 
 func (h *Router) enter(ctx context.Context, term string) error {
-	self := h.Self
+	self := h.self
 	self.Leaving = h.leaving.Load()
 	value, err := json.Marshal(self)
 	if err != nil {
 		return err
 	}
-	return h.Values.SetValue(ctx, nodeKind, term, value)
+	return h.values.SetValue(ctx, nodeKind, term, value)
 }
 
 // currentTerm returns a term that the ledger has just confirmed, or a new one.
@@ -98,10 +110,10 @@ func (h *Router) renew(ctx context.Context, over *Term) error {
 	case h.term.Load() != over:
 		return nil
 	case over != nil:
-		h.Logger.Warn("this node was taken for gone, and its clients have moved")
+		h.logger.Warn("this node was taken for gone, and its clients have moved")
 		over.end()
 	}
-	term := &Term{id: rand.Text(), values: h.Values}
+	term := &Term{id: rand.Text(), values: h.values}
 	if err := h.enter(ctx, term.id); err != nil {
 		return err
 	}
@@ -128,7 +140,7 @@ func (h *Router) watch() {
 		}
 		// Only a term that was known before the reading can be missing from it.
 		term, peers := h.term.Load(), h.knownPeers()
-		terms, err := h.Values.Values(h.closing, nodeKind)
+		terms, err := h.values.Values(h.closing, nodeKind)
 		if err != nil {
 			continue
 		}

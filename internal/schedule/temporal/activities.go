@@ -28,11 +28,11 @@ func (s *Scheduler) advance(ctx context.Context, id string) (elsewhere string, _
 		}
 	}
 	var failure error
-	go func() {
+	s.work.Go(func() {
 		defer close(done)
 		defer s.running.Delete(id)
 		failure = s.Engine.Advance(s.life, id)
-	}()
+	})
 	if err := beatUntil(ctx, done); err != nil || failure == nil || fault.Is(failure, ledger.CodeNotFound) {
 		return "", err
 	}
@@ -49,8 +49,11 @@ func (s *Scheduler) writeOff(ctx context.Context, id, node string) error {
 	return nil
 }
 
+// heldUp keeps only the code of a failure for the history, as its message may quote a payload.
 func heldUp(failure error) error {
-	// Only the code goes into the history: a message may quote a payload.
+	if failure == nil {
+		return nil
+	}
 	return temporal.NewApplicationErrorWithOptions(fault.From(failure).Code, "held-up", temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
 }
 
@@ -59,18 +62,20 @@ func (s *Scheduler) alive(ctx context.Context) error { return beatUntil(ctx, s.l
 
 func answer(context.Context) error { return nil }
 
-func (s *Scheduler) adopt(ctx context.Context, node string) (err error) {
+func (s *Scheduler) adopt(ctx context.Context, node string) error {
 	if node == s.Dispatcher.Node {
 		return nil // It is not gone after all.
 	}
 	done := make(chan struct{})
 	go func() { _ = beatUntil(ctx, done) }()
 	defer close(done)
-	s.Logger.Info("taking over the calls of a node that is gone", "node", node)
-	if err := s.Gone(ctx, node); err != nil {
-		return err
+	s.Logger.Info("taking over the work of a node that is gone", "node", node)
+	err := s.Gone(ctx, node)
+	if err == nil {
+		err = errors.Join(s.Dispatcher.Adopt(ctx, node), s.reschedule(ctx, node))
 	}
-	return s.Dispatcher.Adopt(ctx, node)
+	s.report(err)
+	return heldUp(err)
 }
 
 func beatUntil(ctx context.Context, done <-chan struct{}) error {

@@ -5,46 +5,40 @@ package temporal
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
 
-	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
 	"waybill/internal/dispatch"
-	"waybill/internal/fault"
+	"waybill/internal/ledger"
 	"waybill/internal/turn"
 )
 
-const (
-	// maxTurns is how many turns one node takes at a time.
-	maxTurns = 20_000
-	// sweepEvery is how soon a turn starts whose wake-up was lost.
-	sweepEvery = 2 * time.Second
-	// maxWakes bounds the wake-ups that wait for Temporal. The sweep finds the rest.
-	maxWakes = 4096
-	wakers   = 4
-)
+// maxTurns is how many turns one node takes at a time.
+const maxTurns = 20_000
 
 // Options are what a node needs.
 type Options struct {
-	// Address is Temporal's HOST:PORT.
+	// Address is Temporal's HOST:PORT. Its standard variables say the rest.
 	Address string
 	// Cluster keeps apart the nodes of different ledgers that share a Temporal.
 	Cluster    string
 	Engine     *turn.Engine
 	Dispatcher *dispatch.Dispatcher
+	Index      ledger.Index
 	// Unclaimed lists the conversations whose turn no node has taken up.
 	Unclaimed func(context.Context) ([]string, error)
-	// Gone is told of a node that is gone, before its calls are adopted.
-	Gone   func(ctx context.Context, node string) error
+	// Nodes lists those that have joined, and of which Gone has not been told since.
+	Nodes func(context.Context) ([]string, error)
+	// Gone is told of a node that is gone, before its work is adopted.
+	Gone func(ctx context.Context, node string) error
+	// Failed is told if the SDK gives up on Temporal, after which this node gets no work.
+	Failed func(error)
 	Logger *slog.Logger
 }
 
@@ -65,23 +59,25 @@ type Scheduler struct {
 
 // Start joins the cluster, and takes charge of the engine's turns.
 func Start(ctx context.Context, options Options) (*Scheduler, error) {
-	connection, err := client.DialContext(ctx, client.Options{
-		HostPort: options.Address, Identity: options.Dispatcher.Node, Logger: log.NewStructuredLogger(slog.New(warningsOnly{options.Logger.Handler()})),
-	})
+	connection, err := dial(ctx, options)
 	if err != nil {
-		return nil, fault.New(fault.Network, "temporal-unreachable", "Temporal does not answer at %s", options.Address).
-			WithEvidence("%v", err).WithRemedy("check that it is running, and that --temporal names its frontend's gRPC port")
+		return nil, err
 	}
 	s := &Scheduler{Options: options, client: connection, wakes: make(chan string, maxWakes)}
 	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
 	s.Engine.Wake = s.wake
 	s.register()
-	if err := errors.Join(s.self.Start(), s.turns.Start()); err != nil {
-		s.Close()
-		return nil, fmt.Errorf("join Temporal at %s: %w", options.Address, err)
-	}
 	// A node that took a call before it had a workflow could die unnoticed.
-	s.Suspect(ctx, s.Dispatcher.Node)
+	if err = s.self.Start(); err == nil {
+		err = s.ensure(ctx, nodeWorkflow, s.Dispatcher.Node)
+	}
+	if err == nil {
+		err = s.turns.Start()
+	}
+	if err != nil {
+		s.Close()
+		return nil, unusable(s.Address, err)
+	}
 	for range wakers {
 		s.work.Go(s.signalWakes)
 	}
@@ -97,6 +93,7 @@ func (s *Scheduler) register() {
 		WorkerStopTimeout:                  time.Minute,
 		// Otherwise the node that happens to run a workflow would take its turn too.
 		DisableEagerActivities: true,
+		OnFatalError:           func(err error) { s.Failed(unusable(s.Address, err)) },
 	}
 	s.turns = worker.New(s.client, s.queue(), options)
 	s.turns.RegisterWorkflowWithOptions(conversation, workflow.RegisterOptions{Name: conversationWorkflow})
@@ -115,77 +112,6 @@ func (s *Scheduler) register() {
 
 func (s *Scheduler) queue() string { return "waybill-" + s.Cluster }
 
-func (s *Scheduler) workflowOptions(id string) client.StartWorkflowOptions {
-	return client.StartWorkflowOptions{
-		ID: id, TaskQueue: s.queue(), WorkflowTaskTimeout: silence,
-		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
-	}
-}
-
-func (s *Scheduler) wake(id string) {
-	select {
-	case s.wakes <- id:
-	default:
-	}
-}
-
-func (s *Scheduler) signalWakes() {
-	for {
-		select {
-		case id := <-s.wakes:
-			_, err := s.client.SignalWithStartWorkflow(s.life, id, wakeSignal, nil, s.workflowOptions(id), conversationWorkflow, id)
-			s.report(err)
-		case <-s.life.Done():
-			return
-		}
-	}
-}
-
-// sweep makes sure of this node's own workflow, and of one for each turn whose
-// message was committed by a node that then died or could not reach Temporal.
-func (s *Scheduler) sweep() {
-	for ticker := time.Tick(sweepEvery); ; {
-		s.report(s.sweepOnce())
-		select {
-		case <-ticker:
-		case <-s.life.Done():
-			return
-		}
-	}
-}
-
-// Suspect makes sure that Gone is called for a node if it is gone, even for one that
-// this Temporal never knew, as after a restore.
-func (s *Scheduler) Suspect(ctx context.Context, node string) {
-	ctx, cancel := context.WithTimeout(ctx, silence)
-	defer cancel()
-	s.report(s.watchNode(ctx, node))
-}
-
-func (s *Scheduler) watchNode(ctx context.Context, node string) error {
-	_, err := s.client.ExecuteWorkflow(ctx, s.workflowOptions(node), nodeWorkflow, node)
-	return err
-}
-
-func (s *Scheduler) sweepOnce() error {
-	if err := s.watchNode(s.life, s.Dispatcher.Node); err != nil {
-		return err
-	}
-	unclaimed, err := s.Unclaimed(s.life)
-	for _, id := range unclaimed {
-		if _, err := s.client.ExecuteWorkflow(s.life, s.workflowOptions(id), conversationWorkflow, id); err != nil {
-			return err
-		}
-	}
-	return err
-}
-
-func (s *Scheduler) report(err error) {
-	if err != nil && s.life.Err() == nil {
-		s.Logger.Warn("turns cannot be scheduled just now, and will be when that changes", "error", err)
-	}
-}
-
 // Ping reports whether Temporal answers just now.
 func (s *Scheduler) Ping(ctx context.Context) error {
 	_, err := s.client.CheckHealth(ctx, nil)
@@ -203,15 +129,4 @@ func (s *Scheduler) Close() {
 	s.self.Stop()
 	s.work.Wait()
 	s.client.Close()
-}
-
-// warningsOnly keeps the SDK's account of its own routine out of the log.
-type warningsOnly struct{ slog.Handler }
-
-func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
-	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
-}
-
-func (h warningsOnly) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return warningsOnly{h.Handler.WithAttrs(attrs)}
 }

@@ -73,10 +73,10 @@ func advance(ctx workflow.Context, id string) error {
 	}
 }
 
-// node waits until a node has gone, and then has another adopt the calls that it
-// was running outside conversations. Missed heartbeats alone may be Temporal's own
-// outage, so a node has gone only when it also fails to answer a new task. That
-// it takes one proves nothing: the polls of a frozen node stay open.
+// node waits until a node has gone, and then has another adopt its work. Missed
+// heartbeats alone may be Temporal's own outage, so a node has gone only when it also
+// fails to answer a new task. That it takes one proves nothing: the polls of a frozen
+// node stay open.
 func node(ctx workflow.Context, id string) error {
 	onNode := onceOn(ctx, id)
 	if workflow.ExecuteActivity(onNode, aliveActivity).Get(ctx, nil) != nil &&

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"os"
 
 	"waybill/internal/daemon/folder"
 	"waybill/internal/fault"
@@ -20,6 +21,15 @@ func OpenLedger(ctx context.Context, data folder.Folder, database string, logger
 		return postgres.Open(ctx, database, logger)
 	}
 	return sqlite.Open(string(data), sqlite.Options{Logger: logger})
+}
+
+func (d *daemon) openLedger(ctx context.Context) (err error) {
+	if err := os.MkdirAll(string(d.Data), 0o700); err != nil {
+		return err
+	}
+	d.store, err = OpenLedger(ctx, d.Data, d.Database, d.Logger)
+	d.shared, _ = d.store.(*postgres.Store)
+	return err
 }
 
 // Restore is upkeep.Restore on a ledger that no daemon is using. On SQLite, the
