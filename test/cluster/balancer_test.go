@@ -46,12 +46,13 @@ type mall struct {
 	lentURL   string
 	// slowRefresh gives the next refresh time to overlap with others.
 	slowRefresh atomic.Bool
-	// stall, if set, is signalled by the next request to lentURL, which then hangs.
+	// stall, if set, is signalled by the next request to lentURL, which then waits for thaw.
 	stall atomic.Pointer[chan struct{}]
+	thaw  chan struct{}
 }
 
 func newMall(t *testing.T) *mall {
-	m := &mall{server: testserver.New(t, testserver.Options{}), authority: &testserver.Authority{WriteScope: "write"}}
+	m := &mall{thaw: make(chan struct{}), server: testserver.New(t, testserver.Options{}), authority: &testserver.Authority{WriteScope: "write"}}
 	provider := httptest.NewServer(scripted.New(obey))
 	t.Cleanup(provider.Close)
 	own := m.server.JSON()
@@ -70,7 +71,7 @@ func newMall(t *testing.T) *mall {
 		},
 	})
 	m.script("up")
-	m.nodes[0].API(http.MethodPost, "/api/logins", harness.Object{}, nil) // This makes it home to all logins.
+	m.nodes[0].Do(m.nodes[0].NewRequest(http.MethodGet, "/oauth/callback", nil)) // This makes it home to all logins.
 	m.balance(t)
 	return m
 }
@@ -106,12 +107,16 @@ func (m *mall) lend(server http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer lent-secret" {
 			w.WriteHeader(http.StatusUnauthorized)
-		} else if stalled := m.stall.Swap(nil); stalled != nil {
-			close(*stalled)
-			<-m.t.Context().Done()
-		} else {
-			server.ServeHTTP(w, r)
+			return
 		}
+		if stalled := m.stall.Swap(nil); stalled != nil {
+			close(*stalled)
+			select {
+			case <-m.thaw:
+			case <-m.t.Context().Done():
+			}
+		}
+		server.ServeHTTP(w, r)
 	})
 }
 

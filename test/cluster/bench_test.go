@@ -3,7 +3,6 @@
 package cluster
 
 import (
-	"database/sql"
 	"fmt"
 	"sync/atomic"
 	"syscall"
@@ -27,9 +26,7 @@ func BenchmarkRounds(b *testing.B) {
 				}
 				return write(r)
 			})
-			for _, name := range []string{"postgres", "temporal", "node1", "node2", "node3"}[:2+nodes] {
-				s.script("start", name)
-			}
+			s.start([]string{"postgres", "temporal", "node1", "node2", "node3"}[:2+nodes]...)
 			for b.Loop() {
 				var turns []*harness.Conversation
 				for i := range conversations {
@@ -40,11 +37,8 @@ func BenchmarkRounds(b *testing.B) {
 				}
 			}
 			calls := float64(b.N * conversations * rounds)
-			db, err := sql.Open("pgx", s.databaseURL("public"))
-			must(b, err)
-			defer db.Close()
 			var commits, transactions, size float64
-			must(b, db.QueryRow(`SELECT count(DISTINCT commit), count(DISTINCT xmin::text), pg_total_relation_size('events') + pg_total_relation_size('calls') FROM events`).
+			must(b, s.database("public").QueryRow(`SELECT count(DISTINCT commit), count(DISTINCT xmin::text), pg_total_relation_size('events') + pg_total_relation_size('calls') FROM events`).
 				Scan(&commits, &transactions, &size))
 			b.ReportMetric(calls/b.Elapsed().Seconds(), "rounds/s")
 			b.ReportMetric(commits/calls, "commits/call")
@@ -71,9 +65,7 @@ func BenchmarkTakeover(b *testing.B) {
 				}
 				return scripted.Use("shop__read", `{"hold":"gate"}`)
 			})
-			for _, name := range []string{"postgres", "temporal", "node1", "node2", "node3"}[:2+row.nodes] {
-				s.script("start", name)
-			}
+			s.start([]string{"postgres", "temporal", "node1", "node2", "node3"}[:2+row.nodes]...)
 			var ids []string
 			for i := range conversations {
 				ids = append(ids, s.nodes[i%row.nodes].Ask("Wait").ID)

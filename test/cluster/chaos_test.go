@@ -16,6 +16,7 @@ import (
 )
 
 func TestTurnsOutliveNodesPostgresAndTemporal(t *testing.T) {
+	t.Parallel()
 	const conversations = 200
 	var calm atomic.Bool
 	s := newShop(t, func(r *scripted.Request) scripted.Reply {

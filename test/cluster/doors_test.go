@@ -11,6 +11,7 @@ import (
 )
 
 func TestEveryDoorWorksBehindARoundRobinBalancer(t *testing.T) {
+	t.Parallel()
 	m := newMall(t)
 	// The steps share a cluster, since one takes seconds to start. The last ones break it.
 	for _, step := range []func(*mall){

@@ -53,13 +53,8 @@ func (m *mall) useVault(tool string, nodes ...*harness.Daemon) (await func()) {
 	}
 	return func() {
 		for _, call := range calls {
-			var trail contract.Trail
-			harness.Eventually(m.t, "a call to the vault to end", func() bool {
-				m.front.API(http.MethodGet, "/api/calls/"+call.ID, nil, &trail)
-				return trail.Call.State.Ended()
-			})
-			if trail.Call.State != ledger.Answered {
-				m.t.Fatalf("the call is %s: %v", trail.Call.State, trail.Call.Fault)
+			if ended := awaitEnd(m.t, m.front, call.ID); ended.State != ledger.Answered {
+				m.t.Fatalf("the call is %s: %v", ended.State, ended.Fault)
 			}
 		}
 	}

@@ -51,15 +51,16 @@ func aFrozenHomeLosesItsClientsAndItsLocks(m *mall) {
 	lost, _ := c.start("shop__write", held("frozen"))
 	m.await(testserver.Received, "frozen", 1)
 	// The node holds the lock on a key for as long as it lists the caller's server.
-	stalled := make(chan struct{})
-	m.stall.Store(&stalled)
-	m.create(m.nodes[i], "locked")
-	<-stalled
+	firstTries := []<-chan string{
+		m.stalled(func() <-chan string { return m.create(m.nodes[i], "locked") }),
+		m.stalled(func() <-chan string { return m.try(m.nodes[i], "keyless", 0) }),
+	}
 
 	m.signal(home, syscall.SIGSTOP)
 	frozenAt := time.Now()
 	m.server.Release("locked")
-	retried := m.create(m.front, "locked")
+	m.server.Release("keyless")
+	retries := []<-chan string{m.create(m.front, "locked"), m.try(m.front, "keyless", 1)}
 	// This one goes to the frozen node too, but that never gets as far as to read it.
 	m.has(c.call("shop__write", nil), ok)
 	m.t.Log("the frozen node's client was served again after", time.Since(frozenAt).Round(time.Millisecond))
@@ -67,7 +68,9 @@ func aFrozenHomeLosesItsClientsAndItsLocks(m *mall) {
 		m.t.Errorf("a frozen node answered %s", outcome)
 	}
 	m.has(c.call("shop__write", held("frozen")), "outcome is unknown", "joined that call")
-	m.has(<-retried, ok)
+	for _, outcome := range retries {
+		m.has(<-outcome, ok)
+	}
 
 	// It must not take the session that began meanwhile for one that it would know of.
 	after := m.connect(legacy, "after")
@@ -77,8 +80,22 @@ func aFrozenHomeLosesItsClientsAndItsLocks(m *mall) {
 	for n := range m.nodes {
 		m.has(after.call("own__count", nil), fmt.Sprintf(`"text":"%d"`, n+1))
 	}
+	close(m.thaw)
+	for _, outcome := range firstTries {
+		<-outcome
+	}
 	m.ran("frozen", 1)
 	m.ran("locked", 1)
+	m.ran("keyless", 1)
+}
+
+// stalled returns once a request to the connector waits for the caller's server.
+func (m *mall) stalled(request func() <-chan string) <-chan string {
+	reached := make(chan struct{})
+	m.stall.Store(&reached)
+	outcome := request()
+	<-reached
+	return outcome
 }
 
 func aDeadNodesCallerRejoins(m *mall) {

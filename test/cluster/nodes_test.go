@@ -9,7 +9,6 @@ import (
 	"syscall"
 	"testing"
 
-	"waybill/internal/contract"
 	"waybill/internal/ledger"
 	"waybill/internal/testserver"
 	"waybill/test/harness"
@@ -26,6 +25,7 @@ func (s *shop) hold(gate string) (runner string, elsewhere *harness.Conversation
 }
 
 func TestAnyNodeServesAnyConversation(t *testing.T) {
+	t.Parallel()
 	s := newShop(t, obey)
 	s.script("up")
 	// The steps share a cluster, since one takes seconds to start.
@@ -102,18 +102,11 @@ func TestAnyNodeServesAnyConversation(t *testing.T) {
 	})
 
 	step("ACallOnADeadNodeEndsAsUnknown", func() {
-		var call contract.Created
-		before := len(s.server.Log(testserver.Received, "write"))
-		s.nodes[0].API(http.MethodPost, "/api/calls", harness.Object{"server": "shop", "tool": "write", "arguments": harness.Object{"hold": "never"}}, &call)
-		s.server.Await(testserver.Received, "write", before+1)
+		id := s.holdAlone(s.nodes[0], "never")
+		writes := len(s.server.Log(testserver.Received, "write"))
 		s.signal("node1", syscall.SIGKILL)
-		var trail contract.Trail
-		harness.Eventually(t, "the call to end", func() bool {
-			s.nodes[1].API(http.MethodGet, "/api/calls/"+call.ID, nil, &trail)
-			return trail.Call.State.Ended()
-		})
-		if trail.Call.State != ledger.Unknown || len(s.server.Log(testserver.Received, "write")) != before+1 {
-			t.Errorf("the call is %+v", trail.Call)
+		if call := awaitEnd(t, s.nodes[1], id); call.State != ledger.Unknown || len(s.server.Log(testserver.Received, "write")) != writes {
+			t.Errorf("the call is %+v", call)
 		}
 	})
 }

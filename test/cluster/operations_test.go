@@ -17,6 +17,7 @@ import (
 )
 
 func TestALedgerMovesToAClusterThatSaysWhenItIsReady(t *testing.T) {
+	t.Parallel()
 	s := newShop(t, obey)
 	node, backup := s.nodes[0], filepath.Join(t.TempDir(), "move.backup")
 	run := func(code int, args ...string) string {
@@ -40,17 +41,15 @@ func TestALedgerMovesToAClusterThatSaysWhenItIsReady(t *testing.T) {
 	events := finished.Events()
 	alone.Stop()
 
-	s.script("start", "postgres")
+	s.start("postgres")
 	database := "--database=" + s.databaseURL("public")
 	run(0, "backup", "--data", alone.Data, backup)
 	run(0, "restore", "--resume", database, backup)
-	s.script("start", "temporal")
-	s.script("start", "node1")
+	s.start("temporal", "node1")
 	if moved := node.Conversation(finished.ID); !reflect.DeepEqual(moved.Events(), events) || !reflect.DeepEqual(moved.Read(), snapshot) {
 		t.Errorf("the conversation was %+v\nand is %+v", snapshot, moved.Read())
 	}
-	node.Decide(call.ID, true)
-	node.Conversation(waiting.ID).View(0).Until(&ledger.TurnEnded{})
+	approve(node, call)
 	if runs := len(s.server.Log(testserver.Received, "count")); runs != 1 {
 		t.Errorf("the call that waited ran %d times", runs)
 	}
@@ -63,6 +62,8 @@ func TestALedgerMovesToAClusterThatSaysWhenItIsReady(t *testing.T) {
 	run(0, "restore", "--data", back, backup+"2")
 	run(0, "verify", "--data", back)
 
+	temporalMayNeedTLSAndAKey(s)
+
 	answers := func(path string, status int) {
 		harness.Eventually(t, path+" to answer "+http.StatusText(status), func() bool {
 			return node.Do(node.NewRequest(http.MethodGet, path, nil)).Status == status
@@ -73,7 +74,7 @@ func TestALedgerMovesToAClusterThatSaysWhenItIsReady(t *testing.T) {
 		s.script("stop", name)
 		answers("/readyz", http.StatusServiceUnavailable)
 		answers("/healthz", http.StatusOK)
-		s.script("start", name)
+		s.start(name)
 	}
 	answers("/readyz", http.StatusOK)
 }

@@ -5,6 +5,7 @@
 package cluster
 
 import (
+	"database/sql"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -14,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -25,6 +27,9 @@ type rig struct {
 	t      testing.TB
 	folder string
 	env    []string
+	// options are those of every node, and temporal is where they find it.
+	options  harness.Options
+	temporal string
 	// nodes are clients of the nodes. The script runs their processes.
 	nodes [3]*harness.Daemon
 }
@@ -41,7 +46,8 @@ func newRig(t testing.TB, options harness.Options) *rig {
 	// A test's own folder may be too deep for PostgreSQL's socket.
 	folder, err := os.MkdirTemp("", "waybill")
 	must(t, err)
-	r, port := &rig{t: t, folder: folder}, freePorts(4)
+	port := freePorts(4)
+	r := &rig{t: t, folder: folder, options: options, temporal: fmt.Sprint("127.0.0.1:", port+3)}
 	first := harness.Prepare(t, options)
 	must(t, os.Symlink(first.ConfigFile, filepath.Join(folder, "config.json")))
 	r.env = append(slices.Clone(first.Env), fmt.Sprint("PORT=", port), "PATH="+filepath.Dir(harness.Binary(t))+":"+os.Getenv("PATH"))
@@ -64,10 +70,13 @@ func newRig(t testing.TB, options harness.Options) *rig {
 	return r
 }
 
+// portsTaken keeps tests that run side by side off each other's ports.
+var portsTaken, firstPort = atomic.Int64{}, 20000 + rand.N(10000)
+
 // freePorts returns the first of n in a row, below those that the system hands out.
 func freePorts(n int) int {
 	for {
-		first, free := 20000+rand.N(10000), true
+		first, free := firstPort+int(portsTaken.Add(int64(n))), true
 		for port := first; port < first+n && free; port++ {
 			listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
 			free = err == nil && listener.Close() == nil
@@ -87,6 +96,21 @@ func (r *rig) script(args ...string) {
 	}
 }
 
+func (r *rig) start(names ...string) {
+	for _, name := range names {
+		r.script("start", name)
+	}
+}
+
+// ownNode is one that the test runs itself, with more variables than the script's have.
+func (r *rig) ownNode(env ...string) *harness.Daemon {
+	options := r.options
+	options.Env = slices.Concat(options.Env, []string{
+		"WAYBILL_DATABASE=" + r.databaseURL("public"), "TEMPORAL_ADDRESS=" + r.temporal, "TEMPORAL_NAMESPACE=waybill",
+	}, env)
+	return harness.Prepare(r.t, options)
+}
+
 func (r *rig) restart(name string) {
 	r.script("stop", name)
 	r.script("start", name)
@@ -98,6 +122,13 @@ func (r *rig) signal(name string, signal syscall.Signal) {
 	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	must(r.t, err)
 	must(r.t, syscall.Kill(pid, signal))
+	// The process runs on until the thread that got the signal has its turn on a core.
+	if want := map[syscall.Signal]string{syscall.SIGSTOP: "T", syscall.SIGKILL: "Z"}[signal]; want != "" {
+		harness.Eventually(r.t, name+" to be "+signal.String(), func() bool {
+			state, _ := exec.Command("ps", "-o", "stat=", "-p", strconv.Itoa(pid)).Output()
+			return len(state) == 0 || strings.Contains(string(state), want)
+		})
+	}
 }
 
 // nameOf returns the script's name for the node with this id, from the logs.
@@ -110,6 +141,29 @@ func (r *rig) nameOf(id string) (name string, index int) {
 	}
 	r.t.Fatalf("no node has the id %q", id)
 	return "", 0
+}
+
+// database is the test's own connection to PostgreSQL.
+func (r *rig) database(schema string) *sql.DB {
+	db, err := sql.Open("pgx", r.databaseURL(schema))
+	must(r.t, err)
+	r.t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+// newSchema returns the name of an empty place for a ledger.
+func (r *rig) newSchema() string {
+	name := fmt.Sprint("ledger", rand.Uint32())
+	db := r.database("public")
+	defer db.Close()
+	execute(r.t, db, "CREATE SCHEMA "+name)
+	return name
+}
+
+func execute(t testing.TB, db *sql.DB, statement string, args ...any) {
+	t.Helper()
+	_, err := db.Exec(statement, args...)
+	must(t, err)
 }
 
 func (r *rig) databaseURL(schema string) string {

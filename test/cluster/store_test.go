@@ -3,8 +3,8 @@
 package cluster
 
 import (
-	"database/sql"
-	"fmt"
+	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"waybill/internal/ledger"
 	"waybill/internal/ledger/postgres"
@@ -28,28 +29,18 @@ func openStore(t testing.TB, url string) *postgres.Store {
 }
 
 func TestLedgerOnPostgres(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, harness.Options{})
-	r.script("start", "postgres")
-	admin, err := sql.Open("pgx", r.databaseURL("public"))
-	must(t, err)
-	defer admin.Close()
-	var schemas int
-	fresh := func(t *testing.T) (name string) {
-		schemas++
-		name = fmt.Sprint("ledger", schemas)
-		_, err := admin.Exec("CREATE SCHEMA " + name)
-		must(t, err)
-		return name
-	}
+	r.start("postgres")
 	said := ledger.Event{Body: &ledger.MessageReceived{Text: "hello"}}
 
 	storetest.Run(t, func(t *testing.T) func() ledger.Store {
-		url := r.databaseURL(fresh(t))
+		url := r.databaseURL(r.newSchema())
 		return func() ledger.Store { return openStore(t, url) }
 	})
 
 	t.Run("NodesThatStartTogetherMigrateOnce", func(t *testing.T) {
-		url := r.databaseURL(fresh(t))
+		url := r.databaseURL(r.newSchema())
 		var nodes sync.WaitGroup
 		for range 4 {
 			nodes.Go(func() {
@@ -66,40 +57,85 @@ func TestLedgerOnPostgres(t *testing.T) {
 	})
 
 	t.Run("AWatcherWakesEvenIfTheHintIsLost", func(t *testing.T) {
-		url, id := r.databaseURL(fresh(t)), ledger.NewConversationID()
-		changed, stop := openStore(t, url).Watch(id)
+		schema, id := r.newSchema(), ledger.NewConversationID()
+		changed, stop := openStore(t, r.databaseURL(schema)).Watch(id)
 		defer stop()
-		silent, err := sql.Open("pgx", url)
-		must(t, err)
-		defer silent.Close()
-		_, err = silent.Exec(`INSERT INTO streams VALUES ($1, 1)`, id)
-		must(t, err)
+		execute(t, r.database(schema), `INSERT INTO streams VALUES ($1, 1)`, id)
 		<-changed
 	})
 
 	t.Run("ACommitWhoseReplyIsLostCountsOnce", func(t *testing.T) {
-		name, id := fresh(t), ledger.NewConversationID()
+		name, id := r.newSchema(), ledger.NewConversationID()
 		var cut atomic.Bool
 		proxy := cuttingProxy(t, filepath.Join(r.folder, ".s.PGSQL.5432"), id, &cut)
 		store := openStore(t, "postgres://waybill@"+proxy+"/postgres?sslmode=disable&search_path="+name)
 		must(t, store.Append(t.Context(), id, 0, said))
-		var events int
-		for _, err := range store.Since(t.Context(), id, 0) {
-			must(t, err)
-			events++
-		}
-		if events != 1 || !cut.Load() {
+		if events := countEvents(t, store, id); events != 1 || !cut.Load() {
 			t.Errorf("%d events were stored; the reply was cut: %t", events, cut.Load())
 		}
 	})
 
+	t.Run("AnAppendThatIsGivenUpSaysWhetherItWasCommitted", func(t *testing.T) {
+		schema, first, second := r.newSchema(), ledger.NewConversationID(), ledger.NewConversationID()
+		store, db := openStore(t, r.databaseURL(schema)+"&lock_timeout=1"), r.database(schema)
+		blocker, err := db.Begin()
+		must(t, err)
+		_, err = blocker.Exec(`LOCK streams`)
+		must(t, err)
+		ctx, giveUp := context.WithCancel(t.Context())
+		underWay := make(chan error)
+		go func() { underWay <- store.Append(ctx, first, 0, said) }()
+		harness.Eventually(t, "the first commit to be held up", func() (waits bool) {
+			must(t, db.QueryRow(`SELECT count(*) > 0 FROM pg_locks WHERE NOT granted`).Scan(&waits))
+			return waits
+		})
+		giveUp()
+		brief, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		defer cancel()
+		if err := store.Append(brief, second, 0, said); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("the commit that waited its turn gave %v", err)
+		}
+		must(t, blocker.Rollback())
+		must(t, <-underWay)
+		must(t, store.Append(t.Context(), first, 1, said))
+		if events := countEvents(t, store, second); events > 0 {
+			t.Error("the commit that was withdrawn was made")
+		}
+	})
+
+	t.Run("CommitsReachTheDiskWhateverTheDatabasesDefault", func(t *testing.T) {
+		schema := r.newSchema()
+		store := openStore(t, r.databaseURL(schema)+"&synchronous_commit=off")
+		execute(t, r.database(schema), `ALTER TABLE events ADD CHECK (current_setting('synchronous_commit') = 'on')`)
+		must(t, store.Append(t.Context(), ledger.NewConversationID(), 0, said))
+	})
+
+	t.Run("AnErasureThatFailsLeavesTheStreamWhole", func(t *testing.T) {
+		schema, id := r.newSchema(), ledger.NewConversationID()
+		store := openStore(t, r.databaseURL(schema))
+		must(t, store.Append(t.Context(), id, 0, said))
+		execute(t, r.database(schema), `CREATE TABLE pins (id text COLLATE "C" REFERENCES conversations); INSERT INTO pins SELECT id FROM conversations`)
+		if store.Erase(t.Context(), id) == nil {
+			t.Error("the erasure did not fail")
+		}
+		must(t, store.Append(t.Context(), id, 1, said))
+	})
+
 	t.Run("ANameThatPostgresRefusesIsStillRecorded", func(t *testing.T) {
-		store, id, tool := openStore(t, r.databaseURL(fresh(t))), ledger.NewCallID(), "a\x00b"+strings.Repeat(ledger.NewCallID(), 1000)
+		store, id, tool := openStore(t, r.databaseURL(r.newSchema())), ledger.NewCallID(), "a\x00b"+strings.Repeat(ledger.NewCallID(), 1000)
 		must(t, store.Append(t.Context(), id, 0, ledger.Event{Call: id, Body: &ledger.CallReceived{Tool: tool, State: ledger.Queued}}))
 		if calls, err := store.Calls(t.Context(), ledger.CallFilter{Tool: tool}); err != nil || len(calls) != 1 || calls[0].Tool != tool {
 			t.Errorf("found %d calls, error %v", len(calls), err)
 		}
 	})
+}
+
+func countEvents(t *testing.T, log ledger.Log, stream string) (n int) {
+	for _, err := range log.Since(t.Context(), stream, 0) {
+		must(t, err)
+		n++
+	}
+	return n
 }
 
 // cuttingProxy hangs up, once, in the place of the first reply that holds text.

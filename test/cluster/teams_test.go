@@ -9,6 +9,7 @@ import (
 )
 
 func TestOwnersAreKeptApartAcrossNodes(t *testing.T) {
+	t.Parallel()
 	w := teams.NewWorld(t)
 	r := newRig(t, w.Options)
 	r.script("up")
