@@ -70,7 +70,10 @@ func (a *API) Register(doors, public *http.ServeMux) {
 	for _, op := range contract.Operations {
 		doors.Handle(op.Pattern(), a.admit(op, routes))
 	}
-	public.Handle(contract.SignIn.Pattern(), http.MaxBytesHandler(routes, maxPublicBody))
+	public.Handle(contract.SignIn.Pattern(), http.MaxBytesHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.ContentLength = -1 // No room is set aside on a stranger's word.
+		routes.ServeHTTP(w, r)
+	}), maxPublicBody))
 	doors.Handle("/api/", unrouted(doors))
 	a.registerConversations(routes)
 	a.registerCalls(routes)

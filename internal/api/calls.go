@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"waybill/internal/access"
 	"waybill/internal/contract"
 	"waybill/internal/dispatch"
@@ -27,7 +29,7 @@ func (a *API) registerCalls(mux *http.ServeMux) {
 	Handle(mux, contract.ListCalls, a.listCalls)
 	Handle(mux, contract.ConversationCalls, a.conversationCalls)
 	Handle(mux, contract.StartCall, a.startCall)
-	Handle(mux, contract.ReadCall, a.readCall)
+	handleWriting(mux, contract.ReadCall, a.writeTrail)
 	Handle(mux, contract.DecideCall, a.decideCall)
 	handleAction(mux, contract.GiveInput, func(r *http.Request, in contract.Input) error {
 		return a.Dispatcher.GiveInput(r.Context(), r.PathValue("id"), in.Key, in.Result)
@@ -91,6 +93,22 @@ func started(call *dispatch.Call, err error) (contract.Created, error) {
 		return contract.Created{}, err
 	}
 	return contract.Created{ID: call.ID()}, nil
+}
+
+func (a *API) writeTrail(w http.ResponseWriter, r *http.Request, q contract.TrailQuery) error {
+	trail, err := a.readCall(r, q)
+	if err != nil {
+		return err
+	}
+	var shelf mcpwire.Shelf
+	for i, e := range trail.Events {
+		trail.Events[i].Payload = shelf.Hold(e.Payload)
+	}
+	text, err := json.Marshal(trail, ledger.Lenient)
+	if err == nil {
+		contract.WriteJSON(w, http.StatusOK, shelf.Redeem(append(text, '\n'))...)
+	}
+	return err
 }
 
 func (a *API) readCall(r *http.Request, q contract.TrailQuery) (trail contract.Trail, err error) {

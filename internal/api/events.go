@@ -11,6 +11,7 @@ import (
 	"waybill/internal/contract"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
 )
 
 const (
@@ -127,8 +128,8 @@ func (a *API) followEvents(w http.ResponseWriter, r *http.Request, query contrac
 func streamEvents(ctx context.Context, w http.ResponseWriter, events *tail) error {
 	heartbeat := time.NewTicker(contract.Heartbeat)
 	defer heartbeat.Stop()
-	const comment = ": heartbeat\n\n"
-	for text := []byte(comment); ; {
+	comment := mcpwire.Pieces{[]byte(": heartbeat\n\n")}
+	for text := comment; ; {
 		if err := flush(w, text); err != nil {
 			return err
 		}
@@ -136,7 +137,7 @@ func streamEvents(ctx context.Context, w http.ResponseWriter, events *tail) erro
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-heartbeat.C:
-			text = []byte(comment)
+			text = comment
 		case <-events.ready():
 			batch, err := events.next(ctx)
 			if err != nil {
@@ -150,21 +151,24 @@ func streamEvents(ctx context.Context, w http.ResponseWriter, events *tail) erro
 }
 
 // frame spells events as server-sent events. Marshalled JSON holds no line break.
-func frame(events []ledger.Event) (text []byte, _ error) {
+func frame(events []ledger.Event) (mcpwire.Pieces, error) {
+	var text []byte
+	var shelf mcpwire.Shelf
 	for _, e := range events {
+		e.Payload = shelf.Hold(e.Payload)
 		data, err := json.Marshal(e, ledger.Lenient)
 		if err != nil {
 			return nil, err
 		}
 		text = fmt.Appendf(text, "id: %d\ndata: %s\n\n", e.ID(), data)
 	}
-	return text, nil
+	return shelf.RedeemLines(text), nil
 }
 
-func flush(w http.ResponseWriter, text []byte) error {
+func flush(w http.ResponseWriter, text mcpwire.Pieces) error {
 	controller := http.NewResponseController(w)
 	_ = controller.SetWriteDeadline(time.Now().Add(writePatience))
-	if _, err := w.Write(text); err != nil {
+	if _, err := text.WriteTo(w); err != nil {
 		return err
 	}
 	return controller.Flush()

@@ -1,18 +1,22 @@
 package api
 
 import (
+	"bufio"
 	"cmp"
 	"fmt"
 	"io"
+	"iter"
 	"mime"
 	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"waybill/internal/contract"
 	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
 )
 
 func (a *API) exportConversation(w http.ResponseWriter, r *http.Request, q contract.ExportQuery) error {
@@ -28,16 +32,40 @@ func (a *API) exportConversation(w http.ResponseWriter, r *http.Request, q contr
 		}
 		return err
 	}
-	export := contract.Export{Waybill: contract.ExportVersion}
-	for e, err := range a.Store.Since(r.Context(), id, 0) {
+	if err := requireConversation(r.Context(), a.Store, id); err != nil {
+		return err
+	}
+	offer(w, id+".json", "application/json")
+	if err := writeExport(w, a.Store.Since(r.Context(), id, 0)); err != nil {
+		a.Logger.Error("an export broke off", "conversation", id, "error", err)
+		panic(http.ErrAbortHandler) // The status has left, and this is the way to take it back.
+	}
+	return nil
+}
+
+// writeExport writes a contract.Export, and holds only one of its events at a time.
+func writeExport(w io.Writer, events iter.Seq2[ledger.Event, error]) error {
+	out := bufio.NewWriterSize(w, 64<<10)
+	fmt.Fprintf(out, `{"waybill":%d,"events":[`, contract.ExportVersion)
+	for e, err := range events {
 		if err != nil {
 			return err
 		}
-		export.Events = append(export.Events, e)
+		var shelf mcpwire.Shelf
+		e.Payload = shelf.Hold(e.Payload)
+		text, err := json.Marshal(e, ledger.Lenient)
+		if err != nil {
+			return err
+		}
+		if e.Seq > 1 {
+			_ = out.WriteByte(',') // The next write fails too.
+		}
+		if _, err := shelf.Redeem(text).WriteTo(out); err != nil {
+			return err
+		}
 	}
-	offer(w, id+".json", "application/json")
-	contract.Write(w, http.StatusOK, export)
-	return nil
+	_, _ = out.WriteString("]}\n")
+	return out.Flush()
 }
 
 func (a *API) importConversation(r *http.Request, export contract.Export) (created contract.Created, err error) {

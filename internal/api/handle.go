@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"io"
 	"net/http"
 	"reflect"
 	"slices"
@@ -54,7 +53,7 @@ func handleWriting[In, Out any](mux *http.ServeMux, route contract.Route[In, Out
 		var in In
 		var err error
 		if route.HasBody() {
-			err = decodeBody(w, r, &in)
+			err = decodeBody(r, &in)
 		} else {
 			err = contract.DecodeQuery(r.URL.Query(), &in)
 		}
@@ -68,15 +67,14 @@ func handleWriting[In, Out any](mux *http.ServeMux, route contract.Route[In, Out
 }
 
 // decodeBody reads a JSON object. No body counts as {}.
-func decodeBody(w http.ResponseWriter, r *http.Request, in any) error {
+func decodeBody(r *http.Request, in any) error {
 	tooLarge := func(limit int64) error {
 		return fault.New(fault.Client, codeTooLarge, "this request may hold at most %d MiB", limit>>20)
 	}
-	if r.ContentLength > contract.MaxMessage {
+	body, err := mcpwire.ReadBody(r.Body, r.ContentLength)
+	if _, over := errors.AsType[*mcpwire.OversizeError](err); over {
 		return tooLarge(contract.MaxMessage)
-	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, contract.MaxMessage))
-	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
+	} else if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return tooLarge(over.Limit)
 	} else if err != nil {
 		return badRequest("the body could not be read: %v", err)

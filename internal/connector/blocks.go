@@ -56,7 +56,7 @@ func (r *response) useBlock(id string) mcpwire.Object {
 }
 
 // resultBlock is the outcome of a call that has ended.
-func resultBlock(call *dispatch.Record) mcpwire.Object {
+func resultBlock(call *dispatch.Record, shelf *mcpwire.Shelf) mcpwire.Object {
 	id := shownID(mcpPrefix, call.ID)
 	switch {
 	case call.State != ledger.Answered:
@@ -64,7 +64,7 @@ func resultBlock(call *dispatch.Record) mcpwire.Object {
 	case call.RPCError:
 		return mcpResult(id, true, content{textBlock(mcpwire.ParseError(call.Result).Error())})
 	}
-	return mcpResult(id, call.IsError, shownContent(call.Result))
+	return mcpResult(id, call.IsError, shownContent(call.Result, shelf))
 }
 
 func mcpResult(id string, isError bool, blocks content) mcpwire.Object {

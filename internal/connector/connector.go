@@ -9,7 +9,6 @@ package connector
 import (
 	"context"
 	"errors"
-	"io"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -20,12 +19,12 @@ import (
 	"waybill/internal/dispatch"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
 	"waybill/internal/turn"
 	"waybill/internal/upstream"
 )
 
 const (
-	maxRequest = 64 << 20
 	// callerPatience is how long calls wait between turns for their caller to return.
 	callerPatience = time.Hour
 	sweepEvery     = 5 * time.Minute
@@ -78,9 +77,9 @@ func (c *Connector) serve(ctx context.Context, out *output, r *http.Request) err
 	if r.URL.Path != "/v1/messages" || r.Method != http.MethodPost {
 		return fault.New(fault.Client, ledger.CodeNotFound, "Waybill serves only POST /v1/messages here")
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(out.w, r.Body, maxRequest))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return fault.New(fault.Client, codeTooLarge, "the request is larger than %d MiB", maxRequest>>20)
+	body, err := mcpwire.ReadBody(r.Body, r.ContentLength)
+	if _, tooLarge := errors.AsType[*mcpwire.OversizeError](err); tooLarge {
+		return fault.New(fault.Client, codeTooLarge, "the request is larger than %d MiB", mcpwire.MaxMessage>>20)
 	}
 	if err != nil {
 		return invalid("the request broke off: %v", err)

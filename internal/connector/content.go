@@ -24,7 +24,7 @@ func readContent(raw jsontext.Value) (content, error) {
 	case 0, 'n':
 		return nil, nil
 	case '"':
-		return content{{field("type", "text"), mcpwire.Field("text", raw)}}, nil
+		return content{quotedBlock(raw)}, nil
 	}
 	values, err := mcpwire.Elements(raw)
 	blocks := make(content, len(values))
@@ -42,8 +42,10 @@ func withoutNulls(o mcpwire.Object) mcpwire.Object {
 
 func field(name, text string) mcpwire.Member { return mcpwire.Field(name, mcpwire.Quote(text)) }
 
-func textBlock(text string) mcpwire.Object {
-	return mcpwire.Object{field("type", "text"), field("text", text)}
+func textBlock(text string) mcpwire.Object { return quotedBlock(mcpwire.Quote(text)) }
+
+func quotedBlock(text jsontext.Value) mcpwire.Object {
+	return mcpwire.Object{field("type", "text"), mcpwire.Field("text", text)}
 }
 
 // encode is for values whose only raw JSON has been checked.
@@ -134,18 +136,22 @@ func callerResult(r model.Result) jsontext.Value {
 
 // shownContent is a server's result as mcp_tool_result can hold it: text alone.
 // The model has been given the rest.
-func shownContent(raw jsontext.Value) content {
+func shownContent(raw jsontext.Value, shelf *mcpwire.Shelf) content {
 	blocks, _ := readContent(mcpwire.Members(raw).Get("content"))
 	if len(blocks) > 0 && !slices.ContainsFunc(blocks, func(b mcpwire.Object) bool { return b.Text("type") != "text" }) {
 		for i, block := range blocks {
-			blocks[i] = textBlock(block.Text("text"))
+			text := block.Get("text")
+			if text.Kind() != '"' || !text.IsValid() {
+				text = mcpwire.Quote(mcpwire.Text(text))
+			}
+			blocks[i] = quotedBlock(shelf.Hold(text))
 		}
 		return blocks
 	}
 	result := model.ReadResult(raw)
 	blocks = nil
 	if result.Text != "" {
-		blocks = append(blocks, textBlock(result.Text))
+		blocks = append(blocks, quotedBlock(shelf.Hold(mcpwire.Quote(result.Text))))
 	}
 	for _, file := range result.Media {
 		blocks = append(blocks, textBlock(fmt.Sprintf("[%s (%s, %d bytes)]", file.Name, file.MediaType, len(file.Data))))

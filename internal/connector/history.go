@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -45,7 +46,7 @@ func (r *request) split() (past, fresh []message) {
 
 // fingerprint is the same for a history and for what a caller's SDK makes of it, and
 // differs if the caller has changed anything that the model would read.
-func (r *request) fingerprint(messages []message) string {
+func (r *request) fingerprint(messages []message, shelf *mcpwire.Shelf) string {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%q", r.System.said().Text)
 	for _, s := range r.Servers {
@@ -57,23 +58,39 @@ func (r *request) fingerprint(messages []message) string {
 			role = m.Role
 			fmt.Fprintf(sum, "\x00%s\x00", role)
 		}
-		m.Content.describe(sum)
+		m.Content.describe(sum, shelf)
 	}
 	return r.owned(hex.EncodeToString(sum.Sum(nil)))
 }
 
-func (c content) describe(w io.Writer) {
+func (c content) describe(w io.Writer, shelf *mcpwire.Shelf) {
 	for _, block := range c {
 		switch kind := block.Text("type"); kind {
 		case "thinking", "redacted_thinking", listingType:
 		case "text":
-			_, _ = io.WriteString(w, block.Text("text"))
+			writeText(w, shelf.Value(block.Get("text")))
 		default:
 			fmt.Fprintf(w, "\x00%q%q%q%q%t%s%s", kind, block.Text("id"), block.Text("tool_use_id"), block.Text("tool_name"),
 				block.True("is_error"), canonical(block.Get("input")), canonical(block.Get("source")))
 			inner, _ := readContent(block.Get("content"))
-			inner.describe(w)
+			inner.describe(w, shelf)
 		}
+	}
+}
+
+// writeText writes the string that raw holds, a stretch at a time.
+func writeText(w io.Writer, raw jsontext.Value) {
+	const stretch, longestEscape = 64 << 10, len(`\u0000`)
+	if raw.Kind() != '"' {
+		return
+	}
+	for rest := raw[1 : len(raw)-1]; len(rest) > 0; {
+		n := min(stretch, len(rest))
+		for n < len(rest) && (!utf8.RuneStart(rest[n]) || slices.Contains(rest[n-longestEscape:n], '\\')) {
+			n++
+		}
+		_, _ = io.WriteString(w, mcpwire.Text(slices.Concat(raw[:1], rest[:n], raw[:1])))
+		rest = rest[n:]
 	}
 }
 
@@ -189,7 +206,7 @@ func (t *retelling) owedResult(ctx context.Context, id string) mcpwire.Object {
 		switch record := call.Record(); {
 		case record.Door != ledger.DoorConnector:
 		case record.State.Ended():
-			return resultBlock(&record)
+			return resultBlock(&record, nil)
 		case record.Sends > 0:
 			text = "The call is running for another request. Check whether it took effect before repeating it."
 		}

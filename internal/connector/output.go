@@ -28,6 +28,8 @@ type output struct {
 	// blocks are complete, and live is the text of the one that is open.
 	blocks content
 	live   []byte
+	// shelf holds the long texts of results, for which blocks have tickets.
+	shelf mcpwire.Shelf
 
 	started bool
 	wroteAt time.Time
@@ -71,7 +73,7 @@ func (o *output) event(kind string, members ...mcpwire.Member) {
 	_ = http.NewResponseController(o.w).SetWriteDeadline(o.wroteAt.Add(writeWait))
 	data := append(mcpwire.Object{field("type", kind)}, members...).JSON()
 	_ = data.Compact(ledger.Lenient) // A line break in a server's JSON would end the event.
-	fmt.Fprintf(o.w, "event: %s\ndata: %s\n\n", kind, []byte(data))
+	_, _ = o.shelf.RedeemLines(fmt.Appendf(nil, "event: %s\ndata: %s\n\n", kind, []byte(data))).WriteTo(o.w)
 }
 
 func (o *output) index() mcpwire.Member { return mcpwire.Field("index", encode(len(o.blocks))) }
@@ -141,7 +143,7 @@ func (o *output) finish(end ending) error {
 		o.event("message_delta", mcpwire.Field("delta", encode(end)), mcpwire.Field("usage", encode(usage(o.usage))))
 		o.event("message_stop")
 	} else {
-		contract.Write(o.w, http.StatusOK, o.message(encode(end)))
+		contract.WriteJSON(o.w, http.StatusOK, o.shelf.Redeem(append(o.message(encode(end)), '\n'))...)
 	}
 	return o.flush()
 }

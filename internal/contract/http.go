@@ -18,11 +18,21 @@ func Write(w http.ResponseWriter, status int, document any) {
 		Write(w, http.StatusInternalServerError, Error{fault.From(err)})
 		return
 	}
-	body = append(body, '\n')
+	WriteJSON(w, status, append(body, '\n'))
+}
+
+// WriteJSON is Write for a document that is spelled already, in any number of pieces.
+func WriteJSON(w http.ResponseWriter, status int, pieces ...[]byte) {
+	length := 0
+	for _, piece := range pieces {
+		length += len(piece)
+	}
 	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.Header().Set("Content-Length", strconv.Itoa(length))
 	w.WriteHeader(status)
-	_, _ = w.Write(body) // A client that has left cannot be told.
+	for _, piece := range pieces {
+		_, _ = w.Write(piece) // A client that has left cannot be told.
+	}
 }
 
 // Secure reports whether the caller spoke https, to the daemon or to a proxy before it.

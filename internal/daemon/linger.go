@@ -22,7 +22,7 @@ const (
 func lingering(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body := r.Body
-		if next.ServeHTTP(w, r); r.ContentLength <= mcpwire.MaxMessage || r.ProtoMajor > 1 {
+		if next.ServeHTTP(w, r); r.ContentLength >= 0 && r.ContentLength <= mcpwire.MaxMessage || r.ProtoMajor > 1 {
 			return
 		}
 		control := http.NewResponseController(w)

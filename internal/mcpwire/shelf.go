@@ -14,7 +14,8 @@ import (
 const bulky = 256 << 10
 
 // A Shelf keeps bulky values out of a document while that is put together, so that
-// they are not copied at each level of it. The zero value is ready to use.
+// they are not copied at each level of it. The zero value is ready to use, and
+// a nil one holds nothing.
 type Shelf struct {
 	// mark opens each ticket. It is random, so no other text in a document holds it.
 	mark   string
@@ -24,7 +25,7 @@ type Shelf struct {
 // Hold returns what to put in the document: the value itself or, if that is bulky, a
 // ticket for it, which is a JSON string.
 func (s *Shelf) Hold(value jsontext.Value) jsontext.Value {
-	if len(value) < bulky {
+	if s == nil || len(value) < bulky {
 		return value
 	}
 	if s.mark == "" {
@@ -32,6 +33,14 @@ func (s *Shelf) Hold(value jsontext.Value) jsontext.Value {
 	}
 	s.values = append(s.values, value)
 	return jsontext.Value(s.mark + strconv.Itoa(len(s.values)-1) + `"`)
+}
+
+// Value returns what Hold was given when it returned held.
+func (s *Shelf) Value(held jsontext.Value) jsontext.Value {
+	if s == nil || s.mark == "" || !bytes.HasPrefix(held, []byte(s.mark)) {
+		return held
+	}
+	return s.Redeem(held)[1]
 }
 
 // Redeem returns a document with the values in the places of their tickets.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"compress/gzip"
 	"context"
+	"encoding/base64"
 	"errors"
 	"io"
 	"maps"
@@ -20,6 +21,8 @@ const (
 	format = 1
 	// maxLine is several times the largest event.
 	maxLine = 512 << 20
+	// maxWhole is the largest payload that is encoded in one piece.
+	maxWhole = 256 << 10
 )
 
 type header struct {
@@ -62,7 +65,7 @@ func Backup(ctx context.Context, store ledger.Store, w io.Writer) error {
 	return zipped.Close()
 }
 
-type writer struct{ io.Writer }
+type writer struct{ *gzip.Writer }
 
 func (w writer) write(value any) error {
 	text, err := json.Marshal(value, ledger.Lenient)
@@ -93,13 +96,30 @@ func (w writer) values(ctx context.Context, store ledger.Store) error {
 
 func (w writer) stream(s stream) error {
 	for _, e := range s.events {
-		l := line{Stream: s.id, Event: &e, Bytes: e.Payload}
-		e.Payload = nil
-		if err := w.write(l); err != nil {
+		if err := w.event(s.id, e); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// event writes a line whose Bytes, which may be large, are encoded as they go.
+func (w writer) event(stream string, e ledger.Event) error {
+	payload := e.Payload
+	if e.Payload = nil; len(payload) <= maxWhole {
+		return w.write(line{Stream: stream, Event: &e, Bytes: payload})
+	}
+	text, err := json.Marshal(line{Stream: stream, Event: &e}, ledger.Lenient)
+	if err != nil {
+		return err
+	}
+	// Once a write has failed, all do, so the last one reports for the others.
+	_, _ = w.Write(append(text[:len(text)-len("}")], `,"bytes":"`...))
+	encoder := base64.NewEncoder(base64.StdEncoding, w)
+	_, _ = encoder.Write(payload)
+	_ = encoder.Close()
+	_, err = io.WriteString(w, "\"}\n")
+	return err
 }
 
 // VerifyBackup reads a backup to its end, and replays each of its streams.
