@@ -59,7 +59,11 @@ func (s *Store) replay(ctx context.Context, record []byte) error {
 func decodeCommit(record []byte) (c commit, encoded []byte, err error) {
 	d := decoder{data: record}
 	c.stream = string(d.field())
-	found := make([]stored, d.number())
+	count := d.number()
+	if count > uint64(len(d.data)) {
+		return c, nil, errDamaged
+	}
+	found := make([]stored, count)
 	encoded = d.data
 	for i := range found {
 		if found[i], err = d.event(); err != nil {
