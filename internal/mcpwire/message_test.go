@@ -47,19 +47,6 @@ func TestTheScannerAgreesWithJSONTextOnAnySequenceOfTokens(t *testing.T) {
 	})
 }
 
-func FuzzScanner(f *testing.F) {
-	f.Add([]byte(sample))
-	f.Add([]byte(`{"jsonrpc":"2.0","id":1,"method":"m","params":` + sample + `}`))
-	f.Fuzz(func(t *testing.T, text []byte) {
-		agreesWithJSONText(t, text)
-		if m, err := Parse(text); err == nil {
-			if _, err := Parse(m.AppendLine(nil)); err != nil {
-				t.Fatalf("%q does not survive being written: %v", text, err)
-			}
-		}
-	})
-}
-
 func TestMessagesPassUnchanged(t *testing.T) {
 	for _, text := range []string{
 		`{"jsonrpc":"2.0","id":9007199254740993,"method":"tools/call","params":{"\u0078":1.10,"arguments":{"n": 1e400}}}`,

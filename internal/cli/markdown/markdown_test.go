@@ -48,22 +48,32 @@ func TestAStyleIsCarriedOverABreak(t *testing.T) {
 	}
 }
 
+var ourStyles = regexp.MustCompile(`\x1b\[(?:(?:[1-49]|3[1-6]);?)*m`)
+
+func checkLines(t interface{ Fatalf(string, ...any) }, source string, width int) {
+	for _, line := range Render(source, width) {
+		if plain := ourStyles.ReplaceAllString(line, ""); strings.ContainsFunc(plain, unicode.IsControl) || strings.Contains(plain, "\u202e") {
+			t.Fatalf("a control in %q", line)
+		}
+		if ansi.StringWidth(strings.TrimRight(ansi.Strip(line), " ")) > width {
+			t.Fatalf("too wide: %q", line)
+		}
+	}
+}
+
+func FuzzAnySourceGivesSafeLinesThatFit(f *testing.F) {
+	f.Add("# a\n\n> 1. **b** `c` [d](e) &#27;[8m ~~日本語~~\n\n| a | b |\n|--:|:-:|\n| 1 | <i> |\n\n```go\nif \"x\" {\t// y\n```\n- [x] z\n<div>\n", uint8(0))
+	f.Fuzz(func(t *testing.T, source string, extra uint8) { checkLines(t, source, 20+int(extra)) })
+}
+
 func TestNoSourceReachesTheTerminalAsAControlOrOverrunsTheWidth(t *testing.T) {
-	ourStyles := regexp.MustCompile(`\x1b\[(?:(?:[1-49]|3[1-6]);?)*m`)
 	pieces := rapid.SampledFrom([]string{
 		"\x1b[8m", "\x1b]52;c;eA==\a", "&#27;[8m", "&#x1b;]0;t&#7;", "&amp;#27;[8m", "\u009b2J", "\x9b", "\u202e", "\r", "\b", "\t",
 		"\n", "\n\n", " ", "word", "日本語", "**", "`", "```js\n", "> ", "- ", "1. ", "# ", "[", "](", ")", "![", "<", ">", "<div>", "|a|b|\n|-|-|\n|", "|", `"`,
 	})
 	seeded.Check(t, func(t *rapid.T) {
 		source, width := strings.Join(rapid.SliceOfN(pieces, 0, 40).Draw(t, "source"), ""), rapid.IntRange(20, 60).Draw(t, "width")
-		for _, line := range Render(source, width) {
-			if plain := ourStyles.ReplaceAllString(line, ""); strings.ContainsFunc(plain, unicode.IsControl) || strings.Contains(plain, "\u202e") {
-				t.Fatalf("a control in %q", line)
-			}
-			if ansi.StringWidth(strings.TrimRight(ansi.Strip(line), " ")) > width {
-				t.Fatalf("too wide: %q", line)
-			}
-		}
+		checkLines(t, source, width)
 	})
 }
 
