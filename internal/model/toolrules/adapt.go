@@ -1,6 +1,7 @@
 package toolrules
 
 import (
+	"bytes"
 	"fmt"
 	"hash/crc32"
 	"slices"
@@ -38,9 +39,20 @@ func Adapt(inputSchema jsontext.Value) jsontext.Value {
 	return a.adaptRoot()
 }
 
+// Loosen is Adapt without what a value must be beyond its type. That is what fails
+// when a provider turns schemas into a grammar.
+func Loosen(inputSchema jsontext.Value) jsontext.Value {
+	a := adapter{root: inputSchema, unwanted: []string{
+		"pattern", "format", "minLength", "maxLength", "minItems", "maxItems",
+		"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf",
+	}}
+	return a.adaptRoot()
+}
+
 // An adapter rewrites one schema and notes why it had to.
 type adapter struct {
 	root       jsontext.Value
+	unwanted   []string // keywords to leave out
 	objections []Objection
 	following  []string // the references being inlined, outermost first
 	inlined    int
@@ -85,20 +97,50 @@ func (a *adapter) adapt(raw jsontext.Value, path string, depth int) jsontext.Val
 	if raw.Kind() != '{' || depth > maxDepth {
 		return anything
 	}
-	s = s.Without("$schema", "$id", "$defs", "definitions")
-	s = a.mendKeywords(s, path)
+	s = a.mendKeywords(s.Without("$schema", "$id", "$defs", "definitions").Without(a.unwanted...), path)
+	before := slices.Clone(s)
 	for i, m := range s {
 		s[i].Value = a.adaptKeyword(m, path+"/"+m.Name(), depth+1)
 	}
+	if path != "" {
+		s = unnegate(s, before)
+	}
 	if ref := s.Text("$ref"); ref != "" {
-		s = s.Without("$ref")
-		for _, m := range a.inline(ref, path, depth) {
-			if s.Get(m.Name()) == nil {
-				s = s.With(m.Name(), m.Value)
-			}
-		}
+		s = merge(s.Without("$ref"), a.inline(ref, path, depth))
 	}
 	return s.JSON()
+}
+
+// unnegate gives up the keywords that allow less when their schemas allow more, if
+// those have changed.
+func unnegate(s, before mcpwire.Object) mcpwire.Object {
+	changed := func(keyword string) bool { return !bytes.Equal(s.Get(keyword), before.Get(keyword)) }
+	if changed("not") {
+		s = s.Without("not")
+	}
+	if changed("if") {
+		s = s.Without("if", "then", "else")
+	}
+	if changed("oneOf") {
+		s = s.With("anyOf", s.Get("oneOf")).Without("oneOf")
+	}
+	return s
+}
+
+// merge adds to s the keywords of target that it lacks, but for one that would come
+// to cover what the target had listed and s does not.
+func merge(s, target mcpwire.Object) mcpwire.Object {
+	for listed, rest := range map[string]string{"properties": "additionalProperties", "prefixItems": "items"} {
+		if s.Get(listed) != nil && target.Get(rest) != nil {
+			target = target.With(rest, anything)
+		}
+	}
+	for _, m := range target {
+		if s.Get(m.Name()) == nil {
+			s = s.With(m.Name(), m.Value)
+		}
+	}
+	return s
 }
 
 // adaptKeyword adapts the schemas that a keyword holds.

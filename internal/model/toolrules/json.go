@@ -11,7 +11,7 @@ import (
 	"waybill/internal/mcpwire"
 )
 
-// types lists what the schema's "type" keyword allows.
+// typesOf lists what the schema's "type" keyword allows.
 func typesOf(o mcpwire.Object) []string {
 	if one := o.Text("type"); one != "" {
 		return []string{one}
