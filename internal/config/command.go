@@ -12,7 +12,7 @@ func JoinCommand(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
 		quoted[i] = word
-		if strings.ContainsAny(word, " \t\n'\"") || word == "" && i > 0 {
+		if strings.ContainsAny(word, `'"`) || strings.ContainsFunc(word, unicode.IsSpace) || strings.HasSuffix(word, `\`) || word == "" && i > 0 {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'"
 		}
 	}

@@ -271,6 +271,7 @@ func TestSecretsAreNotShown(t *testing.T) {
 		`{"url": "https://me:hunter-two@a.example/s/Zx81kq02/mcp?key=hunter%2Btwo&v=2"}`:             "https://me:•••@a.example/s/•••/mcp?key=•••&v=2",
 		`{"url": "https://a.example/${MY_TOKEN}/mcp"}`:                                               "https://a.example/•••/mcp",
 		`{"command": "mcp-server-sqlite3 --api-key hunter:two --db=postgres://u:hunter-two@h/d -v"}`: "mcp-server-sqlite3 --api-key ••• --db=postgres://u:•••@h/d -v",
+		`{"command": "x", "args": ["--password", "hunter's"]}`:                                       "x --password •••",
 		`{"command": "x", "args": ["--header", "Authorization: Bearer hunter-two"]}`:                 "x --header 'Authorization: Bearer •••'",
 	} {
 		equal(t, parseServer(t, entry).Target(), want)

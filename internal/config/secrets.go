@@ -23,7 +23,11 @@ func (s *Server) Target() string {
 	if s.URL != "" {
 		return s.Redact(s.URL)
 	}
-	return s.Redact(JoinCommand(slices.Concat([]string{s.Command}, s.Args)))
+	words := slices.Concat([]string{s.Command}, s.Args)
+	for i, word := range words {
+		words[i] = s.Redact(word) // Quoting would break up a secret that holds a quote.
+	}
+	return s.Redact(JoinCommand(words))
 }
 
 // redact makes one pass over text, however many secrets there are.
