@@ -68,7 +68,7 @@ type Server struct {
 	// text. Read them through Rule and IsRepeatable.
 	Approval   map[string]Rule
 	Repeatable map[string]bool
-	// EnabledTools, unless it is nil, and DisabledTools are how other clients deny tools.
+	// EnabledTools, unless it is nil, and DisabledTools choose tools. Read them through Hides.
 	EnabledTools  []string
 	DisabledTools []string
 
@@ -89,9 +89,14 @@ type OAuth struct {
 	CallbackPort int
 }
 
+// Hides reports whether a tool is left out of every list, as well as denied.
+func (s *Server) Hides(tool string) bool {
+	return matchesAny(s.DisabledTools, tool) || s.EnabledTools != nil && !matchesAny(s.EnabledTools, tool)
+}
+
 // Rule returns the approval rule for a tool.
 func (s *Server) Rule(tool string) Rule {
-	if matchesAny(s.DisabledTools, tool) || s.EnabledTools != nil && !matchesAny(s.EnabledTools, tool) {
+	if s.Hides(tool) {
 		return Deny
 	}
 	rule, _ := lookUp(s.Approval, tool, Deny, Ask, Allow)

@@ -58,6 +58,18 @@ func TestPagingFollowsEveryCursorAndStops(t *testing.T) {
 	equal(t, "the limit is named", strings.Contains(endless.Fault.Report(), "10000 items"), true)
 }
 
+func TestOnlyEnabledToolsAreListedAsTheConfigChanges(t *testing.T) {
+	t.Parallel()
+	entry := testserver.New(t, testserver.Options{}).Entry("s")
+	entry.EnabledTools = []string{"read", "write"}
+	p := poolOf(t, entry)
+	s := must(p.Server("s"))
+	equal(t, "tools", names(must(s.Listing(t.Context()))), "read write")
+	entry.DisabledTools = []string{"write"}
+	p.source.Replace(config.Config{Servers: []*config.Server{entry}})
+	equal(t, "tools", names(must(must(p.Server("s")).Listing(t.Context()))), "read")
+}
+
 func TestOneOddToolSpoilsNoOther(t *testing.T) {
 	t.Parallel()
 	const odd = `{"name":"odd","description":7,"inputSchema":{"properties":{"a":true}},"outputSchema":{"$schema":"draft-07"},"x":9007199254740993}`

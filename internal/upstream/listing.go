@@ -163,8 +163,10 @@ func (s *Server) relabel(f *fault.Fault) {
 		}
 		tool.Repeatable = cfg.IsRepeatable(tool.Name, tool.Repeatable && !s.stranger)
 		tool.needsTask = tool.needsTask && known.Info.Offers("tasks", "requests", "tools", "call")
-		l.Tools, l.byName[tool.Name], l.byAlias[tool.Alias] = append(l.Tools, tool), tool, tool
-		l.toolSum = mix(l.toolSum, hash(string(tool.Definition)))
+		// A hidden tool can still be looked up, so that a call to it is recorded as denied.
+		if l.byName[tool.Name], l.byAlias[tool.Alias] = tool, tool; !cfg.Hides(tool.Name) {
+			l.Tools, l.toolSum = append(l.Tools, tool), mix(l.toolSum, hash(string(tool.Definition)))
+		}
 	}
 	if l.sum = mix(l.toolSum, hash(s.name, known.Info.Instructions, string(known.Info.Capabilities))); f != nil {
 		l.sum = mix(l.sum, hash(f.Code))
