@@ -35,14 +35,17 @@ func (s *state) overflowed() bool {
 
 // compact puts a summary in the place of the older rounds. It is one commit, so a
 // crash leaves either the old view or the new. If the context has overflowed and
-// nothing can go, the error is a *model.Error that fails the turn.
-func (r runner) compact(ctx context.Context, overflowed bool) (compacted bool, err error) {
+// nothing can go, the error is a *model.Error that fails the turn, with the
+// provider's words as its evidence.
+func (r runner) compact(ctx context.Context, overflowed bool, evidence string) (compacted bool, err error) {
 	var summary ledger.Compacted
 	r.cursor.Peek(func() { summary = r.prompt.plan(r.state, overflowed) })
 	switch {
 	case summary.Through == 0 && overflowed:
 		return false, &model.Error{Fault: fault.New(fault.Model, "context-full", "the last message does not fit into the context of %s", r.prompt.model.Ref).
-			WithRemedy("edit the message, use fewer servers, or switch to a model with a larger context")}
+			WithEvidence("%s", evidence).
+			WithRemedy("edit the message, use fewer servers, or switch to a model with a larger context; "+
+				"if this one has fewer than %d tokens, set contextWindow on its provider and start a new conversation", r.prompt.model.Window)}
 	case summary.Through == 0:
 		return false, nil
 	}

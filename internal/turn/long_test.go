@@ -131,6 +131,7 @@ func TestAMessageThatCanNeverFitFailsTheTurnAndCanBeEdited(t *testing.T) {
 	id := w.start().ask(plain, strings.Repeat("word ", 2000))
 	s := w.rests(id, ledger.StatusFailed)
 	w.equal(s.Fault.Code, "context-full")
+	w.holds(s.Fault.Evidence, "1000")
 	_, err := w.Edit(w.ctx, id, s.Messages[0].Seq, ledger.MessageReceived{Text: "Short"})
 	w.check(err)
 	w.equal(w.answer(id), "Fine")

@@ -78,11 +78,12 @@ func (r runner) step(ctx context.Context) error {
 // request asks the model, making room in its context first if need be.
 func (r runner) request(ctx context.Context) (reply *model.Reply, err error) {
 	var overflowed bool
+	var evidence string
 	r.cursor.Peek(func() { overflowed = r.state.overflowed() })
 	for {
 		r.cursor.Peek(func() { r.prompt.follow(r.state) })
 		if overflowed || r.prompt.crowded() {
-			compacted, err := r.compact(ctx, overflowed)
+			compacted, err := r.compact(ctx, overflowed, evidence)
 			if err != nil {
 				return nil, err
 			}
@@ -96,6 +97,7 @@ func (r runner) request(ctx context.Context) (reply *model.Reply, err error) {
 		if overflowed = contextFull(err); !overflowed {
 			return reply, err
 		}
+		evidence = fault.From(err).Evidence
 	}
 }
 
