@@ -15,6 +15,8 @@ type Amendment struct {
 	TextOnly bool `json:"textOnly,omitzero"`
 	// PlainTools does without the provider's own ways to defer and add tools.
 	PlainTools bool `json:"plainTools,omitzero"`
+	// LooseSchemas leaves patterns, formats and bounds out of the tools' schemas.
+	LooseSchemas bool `json:"looseSchemas,omitzero"`
 	// MaxTokens is the longest reply that the model may be asked for.
 	MaxTokens int `json:"maxTokens,omitzero"`
 }

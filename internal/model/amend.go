@@ -36,15 +36,20 @@ func (t *Transcript) amendFor(r *refusal, v *view) (a ledger.Amendment, what str
 	switch most := matchedNumber(tokenLimit(), text, 1); {
 	case most > 0 && most < cmp.Or(t.maxTokens(t.model.provider.MaxTokens), defaultMaxTokens):
 		return ledger.Amendment{MaxTokens: most}, "so long a reply; it is now asked for " + strconv.Itoa(most) + " tokens at most"
+	case r.noGrammar():
+		if t.amended.looseSchemas {
+			return ledger.Amendment{}, ""
+		}
+		return ledger.Amendment{LooseSchemas: true}, "the patterns, formats or bounds in its tools' schemas, which are left out from here on"
 	case t.replies > t.amended.thinkingFrom && r.says("thinking", "signature", "reasoning", "encrypted", "bound to a different conversation"):
 		return ledger.Amendment{Thinking: true}, "its earlier thinking, which is left out from here on"
 	case tool != "" && !r.says("defer_loading"):
 		return ledger.Amendment{Tool: tool}, "the tool " + tool + ", which is set aside"
-	case ownTooling && r.says("defer_loading", "tool_reference", "tool_addition", "tool_removal", "additional_tools", "anthropic-beta", "system"):
+	case ownTooling && r.says("defer_loading", "tool_reference", "tool_addition", "tool_removal", "additional_tools", "anthropic-beta", "system", "determine type of 'item'"):
 		return ledger.Amendment{PlainTools: true}, "deferred or added tools, which are now described to it in words"
-	case file != nil && r.says("image input", "support image", "vision", "multimodal", "image_url is only supported"):
+	case file != nil && r.says("image input", "support image", "vision", "multimodal", "image_url is only supported", "should be 'input text'"):
 		return ledger.Amendment{TextOnly: true}, "images and documents, which are described to it instead"
-	case place == nil && file != nil && r.says("image", "pdf", "document", "file"):
+	case place == nil && file != nil && r.says("image", "pdf", "document", "file", "content[].type"):
 		place = file
 	}
 	switch {

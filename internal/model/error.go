@@ -12,8 +12,11 @@ import (
 	"waybill/internal/ledger"
 )
 
-// maxEvidence bounds what a fault quotes.
-const maxEvidence = 600
+const (
+	// maxEvidence bounds what a fault quotes.
+	maxEvidence = 600
+	codeStalled = "model-stalled"
+)
 
 // An Error is a request that gave no reply. No tool has run because of it.
 type Error struct {
@@ -33,7 +36,7 @@ func (e *Error) Error() string { return e.Fault.Error() }
 func (e *Error) Unwrap() error { return e.Fault }
 
 func (m *Model) stalled(waited time.Duration) *Error {
-	return &Error{Retry: true, Fault: fault.New(fault.Model, "model-stalled", "%s sent no content for %s", m.Ref, waited.Round(100*time.Millisecond)).
+	return &Error{Retry: true, Fault: fault.New(fault.Model, codeStalled, "%s sent no content for %s", m.Ref, waited.Round(100*time.Millisecond)).
 		WithRemedy("if this model is slow to start, raise timeouts.modelIdle")}
 }
 

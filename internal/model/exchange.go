@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -25,7 +26,9 @@ var errIdle = errors.New("idle")
 func (m *Model) exchange(parent context.Context, b *body, s *stream) (bodyRead bool, err error) {
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
-	w := &watchedBody{stream: s, idle: m.idle, watchdog: time.AfterFunc(m.idle, func() { cancel(errIdle) })}
+	w := &watchedBody{stream: s, idle: m.idle}
+	forHeaders := w.allowance()
+	w.watchdog = time.AfterFunc(forHeaders, func() { cancel(errIdle) })
 	defer w.watchdog.Stop()
 	var wrote atomic.Bool
 	trace := &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { wrote.Store(true) }}
@@ -53,7 +56,7 @@ func (m *Model) exchange(parent context.Context, b *body, s *stream) (bodyRead b
 	case refused:
 		return false, err
 	case errors.Is(context.Cause(ctx), errIdle):
-		return false, m.stalled(max(w.waited, m.idle))
+		return false, m.stalled(cmp.Or(w.waited, forHeaders))
 	case res == nil:
 		return false, m.unreachable(err)
 	default:

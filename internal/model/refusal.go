@@ -129,7 +129,7 @@ func (t *Transcript) classify(r *refusal, v *view) *Error {
 		e.Retry = t.rejected%maxRejected != 0
 		return e
 	// llama.cpp answers 500 to an image or a schema that it cannot use.
-	case r.passing() && !r.says("image input is not supported", "schema conversion failed"):
+	case r.passing() && !r.says("image input is not supported") && !r.noGrammar():
 		e := fail(fault.Model, "model-unavailable", "%s is unavailable", "wait for the provider, or choose another model")
 		if r.status == http.StatusTooManyRequests {
 			e = fail(fault.Model, "model-rate-limited", "%s is limiting the rate of requests", "wait, or raise the limit with the provider")
@@ -148,6 +148,11 @@ func (t *Transcript) classify(r *refusal, v *view) *Error {
 		return fail(fault.User, "model-bad-endpoint", "the provider of %s did not answer with a stream of events", "check the provider's base URL and api")
 	}
 	return fail(fault.Model, "model-refused", "%s refused the request", "change what the provider names, or choose another model, then retry")
+}
+
+// noGrammar reports that llama.cpp failed on some tool's schema. It does not say which.
+func (r *refusal) noGrammar() bool {
+	return r.says("schema conversion failed", "unable to generate parser", "failed to parse grammar")
 }
 
 func (r *refusal) tooLong() bool {

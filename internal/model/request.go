@@ -67,11 +67,16 @@ func (t *Transcript) Request(ctx context.Context, options Options, onText func([
 	t.settle(&v)
 	v.data = append(append(v.data, "],"...), t.settings(options)[1:]...)
 
-	s := &stream{onText: onText, relay: options.Relay}
+	s := &stream{onText: onText, relay: options.Relay, opening: min(1<<t.silences, patience)}
 	bodyRead, err := t.model.exchange(ctx, &v.body, s)
 	if !bodyRead {
 		// The transport may still be reading the room that the next append would use.
 		t.data = slices.Clip(t.data)
+	}
+	if len(s.blocks) > 0 {
+		t.silences = 0
+	} else if fault.Is(err, codeStalled) {
+		t.silences = min(t.silences+1, patience)
 	}
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		return nil, t.explain(refused, &v)

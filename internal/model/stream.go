@@ -48,6 +48,9 @@ type stream struct {
 	// advanced says that content came since the watchdog last looked.
 	advanced bool
 	quiet    quiet
+	// opening is how many idle periods the first content may take. A slow machine may
+	// need longer to read the prompt than one, and would else start again for ever.
+	opening int
 }
 
 // quiet says why a lack of content may be innocent.
@@ -130,10 +133,12 @@ func (w *watchedBody) Read(p []byte) (int, error) {
 }
 
 func (w *watchedBody) allowance() time.Duration {
-	switch w.stream.quiet {
-	case whilePings:
+	switch s := w.stream; {
+	case len(s.blocks) == 0:
+		return time.Duration(s.opening)*w.idle - w.waited
+	case s.quiet == whilePings:
 		return min(w.idle, patience*w.idle-w.waited)
-	case utterly:
+	case s.quiet == utterly:
 		return patience*w.idle - w.waited
 	default:
 		return w.idle - w.waited

@@ -46,6 +46,9 @@ func (t *Transcript) declareTools() []jsontext.Value {
 	hides := anthropic && !t.tools.plain && slices.ContainsFunc(t.frozen, func(tool Tool) bool { return !tool.Deferred })
 	var list []jsontext.Value
 	declare := func(tool Tool) {
+		if t.amended.looseSchemas && tool.InputSchema != nil {
+			tool.InputSchema, tool.Native = toolrules.Loosen(tool.InputSchema), nil
+		}
 		list, t.tools.listed = append(list, t.model.dialect.tool(tool)), append(t.tools.listed, tool.Name)
 	}
 	for _, tool := range t.frozen {

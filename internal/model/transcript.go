@@ -24,6 +24,8 @@ type Transcript struct {
 	replies, written int
 	// rejected counts the requests in a row whose output the provider rejected.
 	rejected int
+	// silences counts the requests in a row that timed out before any content.
+	silences int
 
 	tools   toolset
 	usedIDs map[string]bool
@@ -53,6 +55,7 @@ type amendments struct {
 	tools, blocks        map[string]bool
 	thinkingFrom         int // the first reply that keeps its thinking
 	textOnly, plainTools bool
+	looseSchemas         bool
 	maxTokens            int
 }
 
@@ -103,6 +106,7 @@ func (t *Transcript) Amend(a ledger.Amendment) {
 	}
 	t.amended.textOnly = t.amended.textOnly || a.TextOnly
 	t.amended.plainTools = t.amended.plainTools || a.PlainTools
+	t.amended.looseSchemas = t.amended.looseSchemas || a.LooseSchemas
 	// Any change to the past voids the signatures of the thinking that followed it.
 	t.amended.thinkingFrom = t.replies
 	t.rewrite()

@@ -26,6 +26,7 @@ import (
 const (
 	maxImageSide   = 2000 // the limit once a request has many images
 	maxImageBase64 = 5 << 20
+	pdfType        = "application/pdf"
 )
 
 var (
@@ -104,7 +105,7 @@ func checkFile(mediaType, encoded string) error {
 	if err != nil {
 		return errors.New("invalid base64 data")
 	}
-	if mediaType == "application/pdf" && bytes.HasPrefix(data, []byte("%PDF-")) {
+	if mediaType == pdfType && bytes.HasPrefix(data, []byte("%PDF-")) {
 		return nil
 	}
 	size, format, err := image.DecodeConfig(bytes.NewReader(data))

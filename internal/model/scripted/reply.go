@@ -58,6 +58,7 @@ const (
 	RateLimited
 	BadKey
 	NoBudget
+	Loading // llama.cpp, until its model is in memory
 )
 
 type refusal struct {
@@ -69,6 +70,7 @@ var refusals = map[Failure]*refusal{
 	Overloaded:  {529, "overloaded_error", "Overloaded"},
 	RateLimited: {http.StatusTooManyRequests, "rate_limit_error", "This request would exceed your rate limit."},
 	BadKey:      {http.StatusUnauthorized, "authentication_error", "invalid API key"},
+	Loading:     {http.StatusServiceUnavailable, "unavailable_error", "Loading model"},
 	NoBudget:    {http.StatusPaymentRequired, "billing_error", "Your credit balance is too low."},
 }
 

@@ -39,6 +39,8 @@ type Model struct {
 	Key string
 	// Window is how many tokens a request may hold. The default is a million.
 	Window int
+	// Llama also refuses what llama.cpp's server does, with a model that reads only text.
+	Llama bool
 
 	script Script
 	cache  cache
@@ -101,7 +103,11 @@ func (m *Model) admit(a *api, r *Request) *refusal {
 	if err := m.parse(a, r); err != nil {
 		return invalid(err.Error())
 	}
-	if window := cmp.Or(m.Window, defaultWindow); r.Tokens > window {
+	window := cmp.Or(m.Window, defaultWindow)
+	if m.Llama {
+		return llamaRefusal(r, window)
+	}
+	if r.Tokens > window {
 		return invalid(a.tooLong(r.Tokens, window))
 	}
 	return nil
