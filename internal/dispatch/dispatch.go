@@ -3,8 +3,11 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -194,10 +197,7 @@ func (d *Dispatcher) leave(c *Call) {
 func (d *Dispatcher) Close() {
 	d.mu.Lock()
 	d.closing.Store(true)
-	calls := make([]*Call, 0, len(d.live))
-	for _, c := range d.live {
-		calls = append(calls, c)
-	}
+	calls := slices.SortedFunc(maps.Values(d.live), func(a, b *Call) int { return cmp.Compare(a.id, b.id) })
 	d.mu.Unlock()
 
 	for _, c := range calls {

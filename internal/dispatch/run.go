@@ -19,8 +19,11 @@ const (
 	maxRepeats = 2
 	// maxRefusals bounds the sends that a server turns away before running them.
 	maxRefusals = 3
-	// recordAgain is the pause before another try at recording an outcome.
+	// recordAgain is the pause after the ledger has failed a call.
 	recordAgain = time.Second
+	// maxHeld bounds the tries at recording an outcome, in case it is the outcome that
+	// the ledger cannot take.
+	maxHeld = 60
 )
 
 var errInterrupted = fault.New(fault.Waybill, "interrupted", "Waybill stopped while the call was in flight, so any answer was lost").
@@ -54,6 +57,10 @@ func (c *Call) run() {
 			c.err = c.await(func() bool { return c.record.State != ledger.InputRequired })
 		default:
 			c.err = c.send(&r)
+		}
+		if c.d.mayPass(c.err) {
+			c.err = nil // Nobody else would ever end the call.
+			time.Sleep(recordAgain)
 		}
 	}
 }
@@ -232,14 +239,19 @@ func (c *Call) late(reply upstream.Reply) {
 }
 
 // conclude records how an attempt ended. An outcome cannot be had again, so it is
-// held for as long as the disk is full.
+// held through the ledger's trouble, and for as long as the disk is full.
 func (c *Call) conclude(decide func() []ledger.Event) error {
 	c.recordProgress()
-	for {
+	for tries := 1; ; tries++ {
 		err := c.cursor.Update(context.Background(), func() ([]ledger.Event, error) { return decide(), nil })
-		if !fault.Is(err, ledger.CodeDiskFull) || c.d.closing.Load() {
+		if !c.d.mayPass(err) || tries >= maxHeld && !fault.Is(err, ledger.CodeDiskFull) {
 			return err
 		}
 		time.Sleep(recordAgain)
 	}
+}
+
+// mayPass reports whether err is trouble with the ledger that is worth waiting out.
+func (d *Dispatcher) mayPass(err error) bool {
+	return err != nil && !d.closing.Load() && !fault.Is(err, ledger.CodeNotFound)
 }
