@@ -64,10 +64,19 @@ func (s *Store) Append(ctx context.Context, stream string, last ledger.Seq, even
 		return s.explain(fmt.Errorf("append to %s: %w", stream, err))
 	}
 	if slices.ContainsFunc(events, ledger.Event.Durable) {
-		err = s.explain(s.journal.Sync())
+		err = s.flush()
 	}
 	s.Notify(stream, events)
 	return err
+}
+
+func (s *Store) flush() error {
+	err := s.journal.Sync()
+	if err != nil {
+		s.flushFailed.Store(true)
+		return s.explain(err)
+	}
+	return nil
 }
 
 func (s *Store) commit(ctx context.Context, c *commit) (err error) {

@@ -33,6 +33,12 @@ type reader struct {
 }
 
 func (r *reader) read(ctx context.Context) error {
+	// Someone who sends a message again takes finding it here for an acknowledgement.
+	if r.store.flushFailed.Load() {
+		if err := r.store.settle(); err != nil {
+			return err
+		}
+	}
 	// Memory is looked at first: what leaves it after this is in the database.
 	r.store.mu.Lock()
 	older, newer := r.store.settling.events(r.stream), r.store.open.events(r.stream)

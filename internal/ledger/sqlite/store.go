@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -47,6 +48,9 @@ type Store struct {
 	lastRun *sql.Stmt
 	journal *journal.Journal
 	shared  sharedPayloads
+
+	// flushFailed says that commits which should be on disk may be only in memory.
+	flushFailed atomic.Bool
 
 	// settleMu is held for as long as a batch is being settled.
 	settleMu sync.Mutex
