@@ -135,10 +135,12 @@ func (r runner) runCalls(ctx context.Context) error {
 	for _, c := range running {
 		select {
 		case <-c.Done():
-			errs = errors.Join(errs, c.Err())
 		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
 			return cancelIfStopped(ctx, running)
 		}
+		errs = errors.Join(errs, c.Err())
 	}
 	return errs
 }

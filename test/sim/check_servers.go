@@ -1,0 +1,79 @@
+package sim
+
+import (
+	"slices"
+
+	"waybill/internal/config"
+	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+)
+
+// maxRepeats is how often a call that is safe may be sent again.
+const maxRepeats = 2
+
+// departed checks a call's request as its first byte leaves. It returns nil if it is
+// nobody's.
+func (w *world) departed(x *wire) *call {
+	arguments := x.message.Params.Get("arguments")
+	c := w.callWith(arguments)
+	if c == nil || string(arguments) != c.arguments || x.message.Params.Text("name") != c.tool.name || x.URL.Host != c.server+domain {
+		w.broke(unchanged, "%s was sent %s, which nobody asked for", x.URL.Host, x.body)
+		return nil
+	}
+	c.departures++
+	switch sends := count(c.events, is[*ledger.CallSent]); {
+	case sends+c.forgotten < c.departures:
+		w.broke(recordedFirst, "request %d for %s has left, with %d on record", c.departures, c.tag, sends)
+	case !c.tool.safe && !w.disk.holds(c.stream, last[*ledger.CallSent](c.events).Seq):
+		w.broke(recordedFirst, "the write %s has left, and a power cut could still take that off the record", c.tag)
+	case c.tool.rule == config.Deny, c.tool.rule == config.Ask && !c.allowed && !w.standing[c.server+" "+c.tool.name]:
+		w.broke(settledOnce, "%s has left, and nobody allowed it", c.tag)
+	}
+	if w.find(func(other *call) bool {
+		return other.stream == c.stream && other.record.State == ledger.Sent && other.tool.safe != c.tool.safe
+	}) != nil {
+		w.reach("a read and a write are in flight together")
+	}
+	if c.stream == c.record.ID {
+		w.reach("a call outside a conversation is sent")
+	}
+	return c
+}
+
+// taken notes that a server has begun to run a call, or a further round of one.
+func (w *world) taken(c *call, params mcpwire.Object) {
+	c.rounds = append(c.rounds, params.Text("requestState"))
+	switch repeats := len(c.rounds) - len(slices.Compact(slices.Sorted(slices.Values(c.rounds)))); {
+	case repeats > 0 && !c.tool.safe:
+		w.broke(noRepeat, "the write %s ran twice", c.tag)
+	case repeats > maxRepeats+c.forgotten:
+		w.broke(noRepeat, "%s ran %d times more", c.tag, repeats)
+	case repeats > 0:
+		w.reach("a safe call is repeated")
+	}
+	w.checkSends(c)
+	if params.Get("requestState") != nil {
+		w.reach("a call that was handed back is sent again")
+		if answer := inputOf(params); answer == nil {
+			w.broke(unchanged, "%s came back without the answer to its question", c.tag)
+		}
+		w.checkAnswer(c, inputOf(params))
+	}
+}
+
+// checkAnswer checks what a server is given in answer to its question, if anything.
+func (w *world) checkAnswer(c *call, answer mcpwire.Object) {
+	if answer != nil && c.inputEvent(answer.Text("content", "which")) == nil {
+		w.broke(recordedFirst, "the server of %s was given %s, which is not on record", c.tag, answer.JSON())
+	}
+}
+
+// inputEvent returns the event that holds a person's answer, or nil.
+func (c *call) inputEvent(words string) *ledger.Event {
+	for _, e := range c.events {
+		if is[*ledger.InputGiven](e) && mcpwire.Members(e.Payload).Text("content", "which") == words {
+			return &e
+		}
+	}
+	return nil
+}
