@@ -29,6 +29,17 @@ func (s *Store) SetValue(_ context.Context, kind, key string, value []byte) erro
 	return nil
 }
 
+// SwapValue implements ledger.AtomicValues.
+func (s *Store) SwapValue(_ context.Context, kind, key string, old, value []byte) (bool, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !bytes.Equal(s.values[kind][key], old) {
+		return false, nil
+	}
+	s.set(kind, key, value)
+	return true, nil
+}
+
 func (s *Store) set(kind, key string, value []byte) {
 	if s.values[kind] == nil {
 		s.values[kind] = map[string][]byte{}
