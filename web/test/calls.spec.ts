@@ -58,6 +58,27 @@ test("a server's question is answered in a form, after a reload", async ({ app, 
   expect(answer).toEqual({ action: "accept", content: { city: "Ghent", floor: 2, slot: "pm" } });
 });
 
+test("a server's address is opened only when that is asked for, and only if it is a web page", async ({
+  app,
+  model,
+}) => {
+  model.script = calling("sign_for", { url: "javascript:alert(1)" });
+  await send(app, "Sign");
+  await expect(button(app, "Not a web address")).toBeDisabled();
+  await button(app, "Decline").click();
+  await expect(answers(app)).toHaveText("All done.");
+
+  const page = new URL("/healthz", app.url());
+  model.script = calling("sign_for", { url: page.href });
+  await sidebar(app).getByRole("link", { name: "New conversation" }).click();
+  await send(app, "Sign again");
+  const opening = app.context().waitForEvent("page");
+  await button(app, `Open ${page.host}`).click();
+  await expect(await opening).toHaveURL(page.href);
+  await expect(answers(app)).toHaveText("All done.");
+  expect(model.prompts.at(-1)?.results).toEqual(['{"action":"accept"}']);
+});
+
 test("a server gets the use of the model only once that is allowed", async ({ app, model }) => {
   model.script = (prompt) =>
     prompt.text === "Word a label" ? { text: "This way up" } : calling("write_label")(prompt);

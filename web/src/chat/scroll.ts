@@ -15,7 +15,7 @@ export interface Scroll {
 export function useScroll(firstItem: unknown): Scroll {
   const ref = useRef<HTMLDivElement>(null);
   const [following, setFollowing] = useState(true);
-  const { current: place } = useRef({ following, top: 0, fromEnd: 0 });
+  const { current: place } = useRef({ following, top: 0, fromEnd: 0, width: 0 });
 
   function follow(on: boolean) {
     setFollowing((place.following = on));
@@ -26,11 +26,13 @@ export function useScroll(firstItem: unknown): Scroll {
     const element = ref.current;
     if (!element) return undefined;
     const measure = () => {
+      place.width = element.clientWidth;
       place.top = element.scrollTop;
       place.fromEnd = element.scrollHeight - element.scrollTop;
     };
     element.onscroll = () => {
-      const up = element.scrollTop < place.top;
+      // A change of width, as when a phone is turned, moves the view too.
+      const up = element.scrollTop < place.top && element.clientWidth === place.width;
       measure();
       const atEnd = place.fromEnd - element.clientHeight < (up ? 2 : slack);
       if (atEnd || up) setFollowing((place.following = atEnd));

@@ -25,7 +25,9 @@ export function languageOf(fenceInfo = ""): string {
 }
 
 const marked = new Marked({
+  breaks: true, // In a chat, a line break is nearly always meant.
   renderer: {
+    br: () => "<br>\n",
     html: ({ text, block }) => (block ? `<p class="verbatim">${escape(text)}</p>` : escape(text)),
     // After a tag such as <code> or <script>, marked would pass the rest of the paragraph on as HTML.
     text: (token) => token.type === "text" && !!token.escaped && escape(token.text),

@@ -1,4 +1,5 @@
 import { KeyRound } from "lucide-preact";
+import type { ComponentChildren } from "preact";
 import type { Server } from "../api/schema.d.ts";
 import { Boxes } from "../ui/Boxes.tsx";
 import { Button } from "../ui/Button.tsx";
@@ -6,21 +7,25 @@ import { Stamp } from "../ui/Stamp.tsx";
 import { logIn } from "./login.ts";
 import { serverStates } from "./states.ts";
 
-export function ServerStamp({ server }: { server: Server }) {
-  const { tone, name } = serverStates[server.state];
-  return <Stamp tone={tone}>{name}</Stamp>;
-}
-
-export function Facts({ server: { transport, protocol, tools, restarts } }: { server: Server }) {
-  const facts = { Transport: transport || "–", Revision: protocol ?? "–", Tools: tools, Restarts: restarts };
-  return <Boxes facts={facts} />;
-}
-
-export function LoginButton({ server }: { server: Server }) {
-  if (server.state !== "needs_login") return null;
+/** A server's name, given as its heading, with its state and facts. */
+export function Health({ server, children }: { server: Server; children: ComponentChildren }) {
+  const { target, state, transport, protocol, tools, restarts } = server;
+  const { tone, name } = serverStates[state];
   return (
-    <Button kind="primary" icon={KeyRound} onClick={() => logIn(server.name)}>
-      Log in
-    </Button>
+    <>
+      <div class="sheet-head">
+        <div>
+          <h2>{children}</h2>
+          <span class="call-id">{target}</span>
+        </div>
+        {state === "needs_login" && (
+          <Button kind="primary" icon={KeyRound} onClick={() => logIn(server.name)}>
+            Log in
+          </Button>
+        )}
+        <Stamp tone={tone}>{name}</Stamp>
+      </div>
+      <Boxes facts={{ Transport: transport || "–", Revision: protocol ?? "–", Tools: tools, Restarts: restarts }} />
+    </>
   );
 }

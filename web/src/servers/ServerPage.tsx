@@ -15,7 +15,7 @@ import { Empty, Skeleton } from "../ui/Placeholder.tsx";
 import { Segments } from "../ui/Segments.tsx";
 import { Doctor } from "./Doctor.tsx";
 import { EntryDialog } from "./EntryDialog.tsx";
-import { Facts, LoginButton, ServerStamp } from "./Health.tsx";
+import { Health } from "./Health.tsx";
 import { Tools } from "./Tools.tsx";
 
 const views = [
@@ -43,15 +43,7 @@ function Details({ server }: { server: Server }) {
   return (
     <>
       <div class="sheet">
-        <div class="sheet-head">
-          <div>
-            <h2>{server.name}</h2>
-            <span class="call-id">{server.target}</span>
-          </div>
-          <LoginButton server={server} />
-          <ServerStamp server={server} />
-        </div>
-        <Facts server={server} />
+        <Health server={server}>{server.name}</Health>
       </div>
       {server.fault && <FaultNote fault={server.fault} tone={server.state === "needs_login" ? "warn" : "bad"} />}
       <div class="stack">

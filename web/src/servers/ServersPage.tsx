@@ -8,7 +8,7 @@ import { openDialog } from "../ui/Dialog.tsx";
 import { FaultNote } from "../ui/FaultNote.tsx";
 import { Empty, Skeleton } from "../ui/Placeholder.tsx";
 import { EntryDialog } from "./EntryDialog.tsx";
-import { Facts, LoginButton, ServerStamp } from "./Health.tsx";
+import { Health } from "./Health.tsx";
 
 export function ServersPage() {
   const list = servers.value;
@@ -51,19 +51,11 @@ export function ServersPage() {
 function Card({ server }: { server: Server }) {
   return (
     <li class="sheet">
-      <div class="sheet-head">
-        <div>
-          <h2>
-            <Link href={`/servers/${server.name}`} class="covering">
-              {server.name}
-            </Link>
-          </h2>
-          <span class="call-id">{server.target}</span>
-        </div>
-        <LoginButton server={server} />
-        <ServerStamp server={server} />
-      </div>
-      <Facts server={server} />
+      <Health server={server}>
+        <Link href={`/servers/${server.name}`} class="covering">
+          {server.name}
+        </Link>
+      </Health>
       {server.fault && <p class="fault-message">{server.fault.message}</p>}
     </li>
   );

@@ -76,6 +76,17 @@ depot.registerTool("redirect", { description: "Ask where a parcel should go inst
   );
 });
 
+depot.registerTool(
+  "sign_for",
+  { description: "Have a page signed.", inputSchema: { url: z.string() } },
+  async ({ url }) =>
+    say(
+      JSON.stringify(
+        await depot.server.elicitInput({ mode: "url", url, message: "Sign here.", elicitationId: "1" }, patiently),
+      ),
+    ),
+);
+
 depot.registerTool("write_label", { description: "Have the client's model word a label." }, async () => {
   const messages = [{ role: "user" as const, content: { type: "text" as const, text: "Word a label" } }];
   return { content: [(await depot.server.createMessage({ messages, maxTokens: 100 }, patiently)).content] };
