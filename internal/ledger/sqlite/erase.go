@@ -71,26 +71,51 @@ func (s *Store) unchanged(ctx context.Context, heads map[string]ledger.Seq) ([]s
 	return slices.Sorted(maps.Keys(left)), err
 }
 
+const listed = ` IN (SELECT value FROM json_each(?))`
+
 func deleteStreams(tx *sql.Tx, streams []string) error {
-	const listed = ` IN (SELECT value FROM json_each(?))`
 	statements := []string{
 		`DELETE FROM runs WHERE stream` + listed,
 		`DELETE FROM pieces WHERE stream` + listed,
 		`DELETE FROM calls WHERE id` + listed,
 	}
+	list := asJSON(streams)
 	if slices.ContainsFunc(streams, ledger.IsConversationID) {
 		statements = append(statements,
 			`DELETE FROM calls WHERE conversation <> '' AND conversation`+listed,
-			`DELETE FROM conversations WHERE id`+listed,
-			`DELETE FROM messages WHERE conversation`+listed)
+			`DELETE FROM conversations WHERE id`+listed)
+		if err := deleteMessages(tx, list); err != nil {
+			return err
+		}
 	}
-	list := asJSON(streams)
 	for _, statement := range statements {
 		if _, err := tx.Exec(statement, list); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// rewriteShare is how many messages can be merged anew in the time that it takes to
+// pick the words of one out of the search index.
+const rewriteShare = 200
+
+// deleteMessages leaves none of the conversations' words in the search index.
+func deleteMessages(tx *sql.Tx, conversations string) error {
+	var doomed, all int
+	err := tx.QueryRow(`SELECT count(*) FILTER (WHERE conversation`+listed+`), count(*) FROM messages`, conversations).Scan(&doomed, &all)
+	if err != nil {
+		return err
+	}
+	statement := `DELETE FROM messages WHERE conversation` + listed
+	if doomed*rewriteShare > all {
+		// Merging the whole index drops what was only marked as deleted.
+		statement = `INSERT INTO messages (messages, rank) VALUES ('secure-delete', 0); ` + statement + `;
+			INSERT INTO messages (messages) VALUES ('optimize');
+			INSERT INTO messages (messages, rank) VALUES ('secure-delete', 1)`
+	}
+	_, err = tx.Exec(statement, conversations)
+	return err
 }
 
 // asJSON is how a statement is given a whole list. Ids and numbers always encode.

@@ -18,6 +18,8 @@ const (
 	maxBatch = 2 << 20
 	// pieceSize is how much of a large payload one row holds.
 	pieceSize = 128 << 10
+	// rowSize is the size at which a row of runs takes no more events.
+	rowSize = 32 << 10
 )
 
 // settleIn has the open batch settled in the background. It is called with mu held.
@@ -108,7 +110,7 @@ func (b *batch) store(tx *sql.Tx) error {
 	// With OR FAIL or OR IGNORE, SQLite keeps no journal for undoing a single statement.
 	runs := inserter{tx: tx, prefix: `INSERT OR FAIL INTO runs (stream, last, events)`}
 	for _, r := range b.runs {
-		if err := errors.Join(runs.add(r.stream, int64(lastSeq(r.events)), r.encoded), r.storePieces(tx)); err != nil {
+		if err := errors.Join(r.storeEvents(&runs), r.storePieces(tx)); err != nil {
 			return err
 		}
 	}
@@ -117,6 +119,21 @@ func (b *batch) store(tx *sql.Tx) error {
 	}
 	_, err := tx.Exec(`UPDATE journal SET generation = ?`, b.generation)
 	return err
+}
+
+// storeEvents cuts a long run, such as an import's, into rows: one is only ever read whole.
+func (r *run) storeEvents(runs *inserter) error {
+	rest := r.encoded
+	for d := (decoder{data: rest}); len(rest) > rowSize && len(d.data) > 0; {
+		e, err := d.event()
+		if size := len(rest) - len(d.data); err == nil && size >= rowSize && len(d.data) > 0 {
+			err, rest = runs.add(r.stream, int64(e.seq), rest[:size]), d.data
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return runs.add(r.stream, int64(lastSeq(r.events)), rest)
 }
 
 func (r *run) storePieces(tx *sql.Tx) error {

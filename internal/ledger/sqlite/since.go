@@ -10,14 +10,18 @@ import (
 	"waybill/internal/ledger"
 )
 
-// pageSize is about how many bytes of events are read from the database at a time.
-// No query stays open while a reader, who may be slow, is given events.
-const pageSize = 1 << 20
+// These are about how many bytes of events are read from the database at a time. No
+// query stays open while a reader, who may be slow, is given events. Pages start
+// small and double, since many readers want only an event or two.
+const (
+	firstPage   = 16 << 10
+	largestPage = 1 << 20
+)
 
 // Since implements ledger.Log.
 func (s *Store) Since(ctx context.Context, stream string, seq ledger.Seq) iter.Seq2[ledger.Event, error] {
 	return func(yield func(ledger.Event, error) bool) {
-		r := reader{store: s, stream: stream, seq: seq, yield: yield}
+		r := reader{store: s, stream: stream, seq: seq, pageSize: firstPage, yield: yield}
 		if err := r.read(ctx); err != nil {
 			yield(ledger.Event{}, fmt.Errorf("read %s after event %d: %w", stream, r.seq, err))
 		}
@@ -25,11 +29,12 @@ func (s *Store) Since(ctx context.Context, stream string, seq ledger.Seq) iter.S
 }
 
 type reader struct {
-	store   *Store
-	stream  string
-	seq     ledger.Seq // the last event yielded
-	yield   func(ledger.Event, error) bool
-	stopped bool
+	store    *Store
+	stream   string
+	seq      ledger.Seq // the last event yielded
+	yield    func(ledger.Event, error) bool
+	stopped  bool
+	pageSize int
 }
 
 func (r *reader) read(ctx context.Context) error {
@@ -71,10 +76,11 @@ func (r *reader) emit(e ledger.Event) error {
 }
 
 func (r *reader) readPage(ctx context.Context) (more bool, err error) {
-	page, err := r.store.page(ctx, r.stream, r.seq)
+	page, err := r.store.blobs(ctx, nil, r.pageSize, `SELECT events FROM runs WHERE stream = ? AND last > ? ORDER BY last`, r.stream, r.seq)
 	if err != nil {
 		return false, err
 	}
+	more, r.pageSize = len(page) >= r.pageSize, min(2*len(page), largestPage)
 	for d := (decoder{data: page}); len(d.data) > 0 && !r.stopped; {
 		found, err := d.event()
 		if err != nil {
@@ -96,12 +102,7 @@ func (r *reader) readPage(ctx context.Context) (more bool, err error) {
 			return false, err
 		}
 	}
-	return len(page) >= pageSize, nil
-}
-
-// page joins the runs that follow seq, until it has pageSize bytes.
-func (s *Store) page(ctx context.Context, stream string, seq ledger.Seq) ([]byte, error) {
-	return s.blobs(ctx, nil, pageSize, `SELECT events FROM runs WHERE stream = ? AND last > ? ORDER BY last`, stream, seq)
+	return more, nil
 }
 
 func (s *Store) largePayload(ctx context.Context, stream string, e stored) ([]byte, error) {

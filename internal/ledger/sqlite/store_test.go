@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -200,7 +201,19 @@ func TestALedgerFromANewerVersionIsRefused(t *testing.T) {
 }
 
 func TestFilesArePrivateAndHoldNothingErased(t *testing.T) {
+	// Among few others the search index is merged anew, and among many it is picked at.
+	for _, others := range []int{0, 1, 4 * rewriteShare} {
+		eraseAmong(t, others)
+	}
+}
+
+func eraseAmong(t *testing.T, others int) {
 	s, id := open(t, filepath.Join(t.TempDir(), "data"), Options{}), ledger.NewConversationID()
+	kept := []ledger.Event{{Body: &ledger.ConversationCreated{}}}
+	for range others {
+		kept = append(kept, ledger.Event{Body: &ledger.MessageReceived{Text: "madagascar"}})
+	}
+	check(t, s.Append(t.Context(), ledger.NewConversationID(), 0, kept...))
 	for i := range 3 {
 		check(t, say(t, s, id, ledger.Seq(i), "zanzibar"))
 		check(t, s.settle())
@@ -214,7 +227,33 @@ func TestFilesArePrivateAndHoldNothingErased(t *testing.T) {
 			t.Errorf("%s has mode %v", path, info.Mode())
 		}
 		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte("zanzibar")) {
-			t.Errorf("%s still holds the erased text", path)
+			t.Errorf("among %d other messages, %s still holds the erased text", others, path)
+		}
+	}
+	found, err := s.Search(t.Context(), "", "madagascar", 0)
+	if check(t, err); len(found) != others {
+		t.Errorf("%d of %d other messages are found", len(found), others)
+	}
+}
+
+func TestALongCommitIsReadFromAnyEvent(t *testing.T) {
+	s, id := open(t, t.TempDir(), Options{}), ledger.NewConversationID()
+	events := make([]ledger.Event, 60)
+	for i := range events {
+		events[i].Body = &ledger.TextStreamed{Text: strings.Repeat("x", i*i*rowSize/3000)}
+	}
+	check(t, s.Append(t.Context(), id, 0, events...))
+	check(t, s.settle())
+	for after := range events {
+		next := after
+		for e, err := range s.Since(t.Context(), id, ledger.Seq(after)) {
+			if check(t, err); !reflect.DeepEqual(e, events[next]) {
+				t.Fatalf("after %d, event %d came back as event %d", after, next+1, e.Seq)
+			}
+			next++
+		}
+		if next != len(events) {
+			t.Fatalf("after %d, the events end at %d", after, next)
 		}
 	}
 }
