@@ -51,7 +51,7 @@ func Backup(ctx context.Context, store ledger.Store, w io.Writer) error {
 	if err := out.write(header{format}); err != nil {
 		return err
 	}
-	if err := out.values(ctx, store); err != nil {
+	if err := eachValue(ctx, store, out.value); err != nil {
 		return err
 	}
 	for s, err := range streams(ctx, store) {
@@ -75,7 +75,12 @@ func (w writer) write(value any) error {
 	return err
 }
 
-func (w writer) values(ctx context.Context, store ledger.Store) error {
+func (w writer) value(kind, key string, value []byte) error {
+	return w.write(line{Kind: kind, Key: key, Bytes: value})
+}
+
+// eachValue visits the values that belong in a backup.
+func eachValue(ctx context.Context, store ledger.Store, visit func(kind, key string, value []byte) error) error {
 	kinds, err := store.Kinds(ctx)
 	if err != nil {
 		return err
@@ -86,7 +91,7 @@ func (w writer) values(ctx context.Context, store ledger.Store) error {
 			return err
 		}
 		for _, key := range slices.Sorted(maps.Keys(values)) {
-			if err := w.write(line{Kind: kind, Key: key, Bytes: values[key]}); err != nil {
+			if err := visit(kind, key, values[key]); err != nil {
 				return err
 			}
 		}

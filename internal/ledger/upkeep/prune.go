@@ -37,20 +37,15 @@ func Prune(ctx context.Context, store ledger.Store, p Pruning, gone func(stream 
 }
 
 func (e *eraser) oldCalls(ctx context.Context, before time.Time) error {
-	for filter := (ledger.CallFilter{Before: ledger.FirstCallID(before), Limit: eraseAtOnce}); ; {
-		calls, err := e.store.Calls(ctx, filter)
-		if err != nil || len(calls) == 0 {
+	for c, err := range loneCalls(ctx, e.store, ledger.CallFilter{Before: ledger.FirstCallID(before)}) {
+		if err == nil && c.State.Ended() && c.EndedAt.Before(before) {
+			err = e.add(ctx, ledger.Head{Stream: c.ID})
+		}
+		if err != nil {
 			return err
 		}
-		for _, c := range calls {
-			if filter.Before = c.ID; c.Conversation != "" || !c.State.Ended() || !c.EndedAt.Before(before) {
-				continue
-			}
-			if err := e.add(ctx, ledger.Head{Stream: c.ID}); err != nil {
-				return err
-			}
-		}
 	}
+	return nil
 }
 
 func (e *eraser) oldConversations(ctx context.Context, before time.Time) error {
@@ -59,20 +54,15 @@ func (e *eraser) oldConversations(ctx context.Context, before time.Time) error {
 	if err != nil {
 		return err
 	}
-	for filter := (ledger.ConversationFilter{Before: before, Statuses: []ledger.Status{ledger.StatusIdle, ledger.StatusFailed}, Limit: eraseAtOnce}); ; {
-		conversations, err := e.store.Conversations(ctx, filter)
-		if err != nil || len(conversations) == 0 {
+	for c, err := range conversations(ctx, e.store, ledger.ConversationFilter{Before: before, Statuses: []ledger.Status{ledger.StatusIdle, ledger.StatusFailed}}) {
+		if err == nil && !c.Active && !slices.ContainsFunc(open, func(call ledger.Call) bool { return call.Conversation == c.ID }) {
+			err = e.add(ctx, ledger.Head{Stream: c.ID, Last: c.Seq})
+		}
+		if err != nil {
 			return err
 		}
-		for _, c := range conversations {
-			if filter.Before = c.ActiveAt; c.Active || slices.ContainsFunc(open, func(call ledger.Call) bool { return call.Conversation == c.ID }) {
-				continue
-			}
-			if err := e.add(ctx, ledger.Head{Stream: c.ID, Last: c.Seq}); err != nil {
-				return err
-			}
-		}
 	}
+	return nil
 }
 
 // An eraser gathers streams, and erases them many at a time.

@@ -102,6 +102,10 @@ func begin(ctx context.Context, store ledger.Store) error {
 	if err := leftovers.flush(ctx); err != nil {
 		return err
 	}
+	if state != nil {
+		// What broke off may have been another backup, with other tokens.
+		return eachValue(ctx, store, func(kind, key string, _ []byte) error { return store.SetValue(ctx, kind, key, nil) })
+	}
 	return store.SetValue(ctx, restoreKind, "unfinished", []byte("yes"))
 }
 

@@ -169,12 +169,16 @@ func TestARestoreThatBrokeOffIsKnownAndCanBeRunAgain(t *testing.T) {
 	from, to := newRig(t), newRig(t)
 	from.conversation()
 	unlucky := from.call("{}", answered)
+	from.must(from.SetValue(t.Context(), "token", "revoked-later", []byte("x")))
 	_, err := upkeep.Restore(t.Context(), meddler{to.Store, func(stream string) error {
 		return map[string]error{unlucky: fault.New(fault.Waybill, ledger.CodeDiskFull, "full")}[stream]
 	}}, bytes.NewReader(from.backup()), false)
 	to.refused(err, ledger.CodeDiskFull)
 	to.refused(upkeep.Whole(t.Context(), to), "half-restored")
+	from.must(from.SetValue(t.Context(), "token", "revoked-later", nil))
 	to.must(to.restore(from.backup()))
+	tokens, err := to.Values(t.Context(), "token")
+	to.equal([]any{len(tokens), err}, []any{0, nil})
 	to.must(upkeep.Whole(t.Context(), to))
 	to.equal(to.contents(), from.contents())
 }
@@ -188,7 +192,8 @@ func TestAnImportedTimeWithNanosecondsIsNoDamage(t *testing.T) {
 }
 
 func TestVerifyNamesWhatIsDamaged(t *testing.T) {
-	for _, damage := range []string{`UPDATE calls SET state = 'failed'`, `DELETE FROM calls`, `DELETE FROM pieces`, `UPDATE runs SET events = x'ff' WHERE stream LIKE 'call%'`} {
+	for _, damage := range []string{`UPDATE calls SET state = 'failed'`, `DELETE FROM calls`, `DELETE FROM pieces`, `DELETE FROM runs WHERE stream LIKE 'call%'`,
+		`UPDATE runs SET events = x'ff' WHERE stream LIKE 'call%'`} {
 		r := newRig(t)
 		r.conversation()
 		id := r.call(`"`+strings.Repeat("x", 1<<16)+`"`, answered)

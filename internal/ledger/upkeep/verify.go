@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"strings"
@@ -25,7 +26,7 @@ const (
 // Verify replays every stream of a ledger, which may be at work, and checks that the
 // indexes say the same.
 func Verify(ctx context.Context, store ledger.Store) (totals Totals, err error) {
-	v := verifier{store: store}
+	v := verifier{store: store, seed: maphash.MakeSeed(), seen: map[uint64]struct{}{}}
 	for s, err := range streams(ctx, store) {
 		if s.id == "" || ctx.Err() != nil {
 			return totals, cmp.Or(ctx.Err(), err)
@@ -35,10 +36,13 @@ func Verify(ctx context.Context, store ledger.Store) (totals Totals, err error) 
 			return totals, err
 		}
 	}
-	if err := v.compare(ctx); err != nil || v.damaged == 0 {
+	if err := v.compare(ctx); err != nil {
 		return totals, err
 	}
-	return totals, fault.New(fault.Waybill, "ledger-damaged", "%d of the ledger's %d streams are damaged", v.damaged, totals.Conversations+totals.Calls).
+	if err := v.findLost(ctx); err != nil || v.damaged == 0 {
+		return totals, err
+	}
+	return totals, fault.New(fault.Waybill, "ledger-damaged", "%d of the ledger's streams are damaged", v.damaged).
 		WithEvidence("%s", strings.Join(v.problems, "\n")).WithRemedy("restore a backup; if only an index differs, a new backup will do, as a restore builds the indexes afresh")
 }
 
@@ -47,6 +51,9 @@ type verifier struct {
 	pending  []summary
 	damaged  int
 	problems []string
+	// seen has a hash of each stream's id, which takes a fraction of the room.
+	seen map[uint64]struct{}
+	seed maphash.Seed
 }
 
 func (v *verifier) note(problem error) {
@@ -56,6 +63,7 @@ func (v *verifier) note(problem error) {
 }
 
 func (v *verifier) add(ctx context.Context, s stream, problem error) error {
+	v.seen[maphash.String(v.seed, s.id)] = struct{}{}
 	var sum summary
 	if problem == nil {
 		sum, problem = s.replay()
@@ -70,7 +78,13 @@ func (v *verifier) add(ctx context.Context, s stream, problem error) error {
 
 // compare holds the pending summaries against the indexes.
 func (v *verifier) compare(ctx context.Context) error {
-	indexed, err := v.indexed(ctx)
+	var conversationIDs, callIDs []string
+	for _, sum := range v.pending {
+		if callIDs = slices.AppendSeq(callIDs, maps.Keys(sum.calls)); ledger.IsConversationID(sum.Stream) {
+			conversationIDs = append(conversationIDs, sum.Stream)
+		}
+	}
+	indexed, err := v.indexed(ctx, conversationIDs, callIDs)
 	if err != nil {
 		return err
 	}
@@ -88,21 +102,15 @@ func (v *verifier) compare(ctx context.Context) error {
 	return nil
 }
 
-// indexed returns what the indexes hold of the pending summaries, by id.
-func (v *verifier) indexed(ctx context.Context) (map[string]any, error) {
-	var conversationIDs, callIDs []string
-	for _, sum := range v.pending {
-		if callIDs = slices.AppendSeq(callIDs, maps.Keys(sum.calls)); ledger.IsConversationID(sum.Stream) {
-			conversationIDs = append(conversationIDs, sum.Stream)
-		}
-	}
+// indexed returns what the indexes hold of these conversations and calls, by id.
+func (v *verifier) indexed(ctx context.Context, conversationIDs, callIDs []string) (map[string]any, error) {
 	indexed := map[string]any{}
 	for ids := range slices.Chunk(conversationIDs, lookUp) {
-		conversations, err := v.store.Conversations(ctx, ledger.ConversationFilter{IDs: ids})
+		found, err := v.store.Conversations(ctx, ledger.ConversationFilter{IDs: ids})
 		if err != nil {
 			return nil, err
 		}
-		for _, c := range conversations {
+		for _, c := range found {
 			indexed[c.ID] = c
 		}
 	}
@@ -116,6 +124,33 @@ func (v *verifier) indexed(ctx context.Context) (map[string]any, error) {
 		}
 	}
 	return indexed, nil
+}
+
+// findLost notes the streams that an index lists, and of which no event is left.
+func (v *verifier) findLost(ctx context.Context) error {
+	for c, err := range conversations(ctx, v.store, ledger.ConversationFilter{}) {
+		if err = cmp.Or(err, v.expect(ctx, c.ID)); err != nil {
+			return err
+		}
+	}
+	for c, err := range loneCalls(ctx, v.store, ledger.CallFilter{}) {
+		if err = cmp.Or(err, v.expect(ctx, c.ID)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *verifier) expect(ctx context.Context, id string) error {
+	if _, seen := v.seen[maphash.String(v.seed, id)]; seen || hasAfter(ctx, v.store, id, 0) {
+		return nil
+	}
+	// It may have been erased since it was listed.
+	indexed, err := v.indexed(ctx, []string{id}, []string{id})
+	if len(indexed) > 0 {
+		v.note(fmt.Errorf("%s is listed, but has no events", id))
+	}
+	return err
 }
 
 // same compares as JSON, to which a nil list and an empty one are alike.
