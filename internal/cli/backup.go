@@ -27,11 +27,11 @@ It holds every conversation and the logins to servers, so only you can read it.
 The config file and the data folder's token are not in it.`,
 		Args: cobra.ExactArgs(1),
 	}
-	database := databaseFlag(cmd)
+	chosen := chooseLedger(a, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
 		totals, err := writeBackup(args[0], func(w io.Writer) error {
-			return a.onLedger(ctx, database(),
+			return chosen().use(ctx,
 				func(c *client.Client) error { return client.Download(ctx, c, contract.Backup, none{}, w) },
 				func(store ledger.Store) error { return upkeep.Backup(ctx, store, w) })
 		})
@@ -76,13 +76,13 @@ func verifyBackup(path string) (upkeep.Totals, error) {
 
 func verifyCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "verify [FILE]", Short: "Replay the whole ledger or a backup, and report any damage", Args: cobra.MaximumNArgs(1)}
-	database := databaseFlag(cmd)
+	chosen := chooseLedger(a, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var totals upkeep.Totals
 		if ctx := cmd.Context(); len(args) == 1 {
 			totals, err = verifyBackup(args[0])
 		} else {
-			err = a.onLedger(ctx, database(),
+			err = chosen().use(ctx,
 				func(c *client.Client) (err error) {
 					totals, err = client.Do(ctx, c, contract.Verify, none{})
 					return err
@@ -108,7 +108,7 @@ have gone on after the backup. To move a ledger, stop its daemon, back it up, an
 restore with --resume.`,
 		Args: cobra.ExactArgs(1),
 	}
-	database := databaseFlag(cmd)
+	chosen := chooseLedger(a, cmd)
 	resume := cmd.Flags().Bool("resume", false, "let turns and calls go on, as the old ledger has not run since the backup and never will")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file, err := os.Open(args[0])
@@ -116,7 +116,7 @@ restore with --resume.`,
 			return err
 		}
 		defer file.Close()
-		return a.withLedger(cmd.Context(), database(), func(store ledger.Store) error {
+		return chosen().open(cmd.Context(), func(store ledger.Store) error {
 			totals, err := daemon.Restore(cmd.Context(), store, file, *resume)
 			if err == nil {
 				a.out.Printf("Restored %s\n", describeTotals(totals))

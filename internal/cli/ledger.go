@@ -11,32 +11,46 @@ import (
 	"waybill/internal/cli/client"
 	"waybill/internal/cli/show"
 	"waybill/internal/daemon"
-	"waybill/internal/daemon/folder"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
 	"waybill/internal/ledger/upkeep"
 )
 
-func databaseFlag(cmd *cobra.Command) (value func() string) {
-	flag := cmd.Flags().String("database", "", "use the ledger in the PostgreSQL at `URL` (default $WAYBILL_DATABASE)")
-	return func() string { return cmp.Or(*flag, os.Getenv("WAYBILL_DATABASE")) }
+// A chosenLedger is the one that a command looks after: that in a database, or else
+// that of a daemon.
+type chosenLedger struct {
+	database string
+	daemon   client.Options
 }
 
-// onLedger works through the daemon if one runs, and otherwise on the ledger itself:
+// chooseLedger adds --database. A flag outranks every variable, so that a command
+// which names a folder never erases from a cluster.
+func chooseLedger(a *app, cmd *cobra.Command) func() chosenLedger {
+	flag := cmd.Flags().String("database", "", "use the ledger in the PostgreSQL at `URL` (default $WAYBILL_DATABASE)")
+	return func() chosenLedger {
+		l := chosenLedger{cmp.Or(*flag, os.Getenv("WAYBILL_DATABASE")), a.daemon()}
+		if cmd.Flags().Changed("data") {
+			l.database, l.daemon.URL = *flag, ""
+		}
+		return l
+	}
+}
+
+// use works through the daemon if one runs, and otherwise on the ledger itself:
 // starting a daemon would set its turns going.
-func (a *app) onLedger(ctx context.Context, database string, through func(*client.Client) error, directly func(ledger.Store) error) error {
-	if database == "" {
-		c, err := client.Find(a.daemon())
+func (l chosenLedger) use(ctx context.Context, through func(*client.Client) error, directly func(ledger.Store) error) error {
+	if l.database == "" {
+		c, err := client.Find(l.daemon)
 		if err == nil {
 			return through(c)
 		} else if !fault.Is(err, client.CodeNoDaemon) {
 			return err
 		}
-		if !daemon.HasLedger(folder.Folder(a.data)) {
-			return fault.New(fault.User, "no-ledger", "there is no ledger in %s", a.data).WithRemedy("name its folder with --data, or its database with --database")
+		if !daemon.HasLedger(l.daemon.Data) {
+			return fault.New(fault.User, "no-ledger", "there is no ledger in %s", l.daemon.Data).WithRemedy("name its folder with --data, or its database with --database")
 		}
 	}
-	return a.withLedger(ctx, database, func(store ledger.Store) error {
+	return l.open(ctx, func(store ledger.Store) error {
 		if err := upkeep.Whole(ctx, store); err != nil {
 			return err
 		}
@@ -44,12 +58,16 @@ func (a *app) onLedger(ctx context.Context, database string, through func(*clien
 	})
 }
 
-func (a *app) withLedger(ctx context.Context, database string, use func(ledger.Store) error) error {
-	store, err := daemon.OpenLedger(ctx, folder.Folder(a.data), database, newLogger("text"))
+// open works on the ledger itself.
+func (l chosenLedger) open(ctx context.Context, work func(ledger.Store) error) error {
+	if l.database == "" && l.daemon.URL != "" {
+		return usagef("WAYBILL_URL names a daemon, and this cannot be done through one: name a folder with --data, or a database with --database")
+	}
+	store, err := daemon.OpenLedger(ctx, l.daemon.Data, l.database, newLogger("text"))
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(store), store.Close())
+	return errors.Join(work(store), store.Close())
 }
 
 func describeTotals(t upkeep.Totals) string {

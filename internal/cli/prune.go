@@ -21,14 +21,14 @@ erase them for good. Whatever is under way or waits for someone is kept.`,
 	cmd.Flags().Var(age{&pruning.Before}, "older-than", "what has been over for this `AGE`, such as 90d or 12h")
 	cmd.Flags().BoolVar(&pruning.CallsOnly, "calls-only", false, "keep every conversation, with its calls")
 	cmd.Flags().BoolVarP(&pruning.Erase, "yes", "y", false, "erase them")
-	database := databaseFlag(cmd)
+	chosen := chooseLedger(a, cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if pruning.Before.IsZero() {
 			return usagef("--older-than needs an age such as 90d or 12h")
 		}
 		var totals upkeep.Totals
 		ctx := cmd.Context()
-		err := a.onLedger(ctx, database(),
+		err := chosen().use(ctx,
 			func(c *client.Client) (err error) {
 				totals, err = client.Do(ctx, c, contract.Prune, pruning)
 				return err

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
@@ -22,9 +21,7 @@ func TestALedgerMovesToAClusterThatSaysWhenItIsReady(t *testing.T) {
 	node, backup := s.nodes[0], filepath.Join(t.TempDir(), "move.backup")
 	run := func(code int, args ...string) string {
 		t.Helper()
-		local := *node
-		local.Env = append(slices.Clone(node.Env), "WAYBILL_URL=")
-		out := local.Run(args...)
+		out := node.Run(args...)
 		if out.Code != code {
 			t.Fatalf("waybill %v exited with %d: %s", args, out.Code, out.Stderr)
 		}
