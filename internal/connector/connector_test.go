@@ -24,7 +24,7 @@ import (
 
 // What a caller can see is tested on the built binary, in test/e2e.
 
-func newConnector(t *testing.T, script scripted.Script) *Connector {
+func newConnector(t testing.TB, script scripted.Script) *Connector {
 	provider := httptest.NewServer(scripted.New(script))
 	t.Cleanup(provider.Close)
 	o := Options{Logger: slog.New(slog.DiscardHandler), Config: config.Static(config.Config{
