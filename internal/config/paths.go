@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // DefaultPath is the config file to use when none is named.
@@ -30,4 +31,31 @@ func locate(ownVariable, xdgVariable, underHome, name string) (string, error) {
 		return "", fmt.Errorf("%w; set %s", err, ownVariable)
 	}
 	return filepath.Join(home, underHome, name), nil
+}
+
+// workspace is the folder of a config file, or the project's if the file is among
+// an editor's settings.
+func workspace(path string) string {
+	folder := filepath.Dir(path)
+	if name := filepath.Base(folder); name == ".vscode" || name == ".cursor" {
+		return filepath.Dir(folder)
+	}
+	return folder
+}
+
+func absolute(path, folder string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(folder, path)
+}
+
+// ExpandHome puts the home folder in the place of a ~ that starts a path.
+func ExpandHome(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~"); ok && (rest == "" || os.IsPathSeparator(rest[0])) {
+		if home, err := os.UserHomeDir(); err == nil {
+			return home + rest
+		}
+	}
+	return path
 }

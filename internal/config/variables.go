@@ -79,16 +79,6 @@ func (r *reader) variable(name string) (string, bool) {
 	return os.LookupEnv(name)
 }
 
-// workspace is the folder of a config file, or the project's if the file is among
-// an editor's settings.
-func workspace(path string) string {
-	folder := filepath.Dir(path)
-	if name := filepath.Base(folder); name == ".vscode" || name == ".cursor" {
-		return filepath.Dir(folder)
-	}
-	return folder
-}
-
 // file reads a path and makes it absolute.
 func (r *reader) file(n jsonc.Node) string {
 	path := ExpandHome(r.pathText(n))
@@ -105,21 +95,4 @@ func (r *reader) pathText(n jsonc.Node) string {
 		r.fail(n, "config-value", "holds a control character", `write each backslash twice, as in "C:\\tools"`)
 	}
 	return text
-}
-
-func absolute(path, folder string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(folder, path)
-}
-
-// ExpandHome puts the home folder in the place of a ~ that starts a path.
-func ExpandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~"); ok && (rest == "" || os.IsPathSeparator(rest[0])) {
-		if home, err := os.UserHomeDir(); err == nil {
-			return home + rest
-		}
-	}
-	return path
 }

@@ -109,7 +109,7 @@ func (r *request) offered() ([]turn.OfferedTool, error) {
 			continue
 		}
 		name := tool.Text("name")
-		if len(name) > toolrules.MaxName || !toolrules.Plain(name, "_-") {
+		if !toolrules.LegalName(name) {
 			return nil, invalid("tools.%d.name: should be 1 to %d letters, digits, _ or -", i, toolrules.MaxName)
 		}
 		tools = append(tools, turn.OfferedTool{Server: turn.CallerServer, Original: name, Tool: model.Tool{

@@ -3,7 +3,6 @@ package explain
 import (
 	"errors"
 	"io"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -58,15 +57,6 @@ func within(dec *jsontext.Decoder, path []string, read func(n int) bool) bool {
 	}
 	_, err := dec.ReadToken()
 	return err == nil
-}
-
-func emitSorted(events []Event, emit func(Event) bool) {
-	slices.SortStableFunc(events, func(a, b Event) int { return a.At.Compare(b.At) })
-	for _, e := range events {
-		if !emit(e) {
-			return
-		}
-	}
 }
 
 // members calls read with each name of the object that is next in dec, for it to

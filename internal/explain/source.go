@@ -14,6 +14,9 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"waybill/internal/capture"
 	"waybill/internal/fault"
 )
@@ -149,11 +152,7 @@ func (s *Source) read(ctx context.Context, use func(*bufio.Reader) error) {
 				return err
 			}
 		}
-		r := bufio.NewReaderSize(text, bufferSize)
-		if first, _, err := r.ReadRune(); err == nil && first != '\uFEFF' {
-			_ = r.UnreadRune() // It cannot fail after ReadRune.
-		}
-		return use(r)
+		return use(bufio.NewReaderSize(transform.NewReader(text, unicode.BOMOverride(transform.Nop)), bufferSize))
 	}()
 	if err != nil {
 		s.Problem = strings.ReplaceAll(err.Error(), s.path, s.File)
@@ -183,34 +182,5 @@ func (s *Source) events(ctx context.Context, zone *time.Location) iter.Seq[Event
 			}
 			return nil
 		})
-	}
-}
-
-// merge yields the events of all sequences in order of time.
-func merge(sequences []iter.Seq[Event]) iter.Seq[Event] {
-	switch len(sequences) {
-	case 0:
-		return func(func(Event) bool) {}
-	case 1:
-		return sequences[0]
-	}
-	half := len(sequences) / 2
-	return func(yield func(Event) bool) {
-		next, stop := iter.Pull(merge(sequences[half:]))
-		defer stop()
-		right, more := next()
-		for left := range merge(sequences[:half]) {
-			for ; more && right.At.Before(left.At); right, more = next() {
-				if !yield(right) {
-					return
-				}
-			}
-			if !yield(left) {
-				return
-			}
-		}
-		for more && yield(right) {
-			right, more = next()
-		}
 	}
 }

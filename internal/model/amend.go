@@ -27,6 +27,7 @@ func lazyPattern(pattern string) func() *regexp.Regexp {
 // what that is. It says nothing if there is no such thing.
 func (t *Transcript) amendFor(r *refusal, v *view) (a ledger.Amendment, what string) {
 	text := r.param + " " + r.message
+	const described = "deferred or added tools, which are now described to it in words"
 	ownTooling := !t.tools.plain && (v.changedTools || t.tools.defers)
 	tool, place := t.refusedTool(text), refusedSpot(text, v.spots)
 	if o := t.tools.byName[tool]; o != nil && o.Native != nil {
@@ -46,7 +47,7 @@ func (t *Transcript) amendFor(r *refusal, v *view) (a ledger.Amendment, what str
 	case tool != "" && !r.says("defer_loading"):
 		return ledger.Amendment{Tool: tool}, "the tool " + tool + ", which is set aside"
 	case ownTooling && r.says("defer_loading", "tool_reference", "tool_addition", "tool_removal", "additional_tools", "anthropic-beta", "system", "determine type of 'item'"):
-		return ledger.Amendment{PlainTools: true}, "deferred or added tools, which are now described to it in words"
+		return ledger.Amendment{PlainTools: true}, described
 	case file != nil && r.says("image input", "support image", "vision", "multimodal", "image_url is only supported", "should be 'input text'"):
 		return ledger.Amendment{TextOnly: true}, "images and documents, which are described to it instead"
 	case place == nil && file != nil && r.says("image", "pdf", "document", "file", "content[].type"):
@@ -56,7 +57,7 @@ func (t *Transcript) amendFor(r *refusal, v *view) (a ledger.Amendment, what str
 	case place != nil:
 		return ledger.Amendment{Block: place.block}, "one " + string(place.kind) + ", which is set aside"
 	case ownTooling && historyPath().MatchString(text):
-		return ledger.Amendment{PlainTools: true}, "deferred or added tools, which are now described to it in words"
+		return ledger.Amendment{PlainTools: true}, described
 	}
 	return ledger.Amendment{}, ""
 }

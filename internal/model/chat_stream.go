@@ -53,13 +53,6 @@ func (d chat) event(s *stream, data mcpwire.Object) error {
 	return nil
 }
 
-func (s *stream) blockAt(index int, kind ledger.PartKind, name string) *block {
-	if b := s.open[index]; b != nil {
-		return b
-	}
-	return s.start(index, &block{kind: kind, name: name})
-}
-
 // addDetail joins the fragments of OpenRouter's signed reasoning. The block's name
 // is that of the member which the text belongs in.
 func (chat) addDetail(s *stream, detail mcpwire.Object) {

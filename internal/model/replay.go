@@ -87,7 +87,7 @@ func standIn(blocks []*block) []*block {
 
 // legalName replaces a name that a model made up and no provider would take back.
 func legalName(name string) string {
-	if len(name) > toolrules.MaxName || !toolrules.Plain(name, "_-") {
+	if !toolrules.LegalName(name) {
 		return "unknown_tool"
 	}
 	return name

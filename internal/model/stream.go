@@ -144,3 +144,10 @@ func (w *watchedBody) allowance() time.Duration {
 		return w.idle - w.waited
 	}
 }
+
+func (s *stream) blockAt(index int, kind ledger.PartKind, name string) *block {
+	if b := s.open[index]; b != nil {
+		return b
+	}
+	return s.start(index, &block{kind: kind, name: name})
+}

@@ -1,14 +1,12 @@
 package model
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"waybill/internal/config"
-	"waybill/internal/mcpwire"
 	"waybill/internal/model/toolrules"
 )
 
@@ -165,32 +163,3 @@ func removalNotice(names []string) string {
 }
 
 func schemaOf(tool Tool) jsontext.Value { return wellFormed(toolrules.Adapt(tool.InputSchema)) }
-
-// unwrapCall returns the call that one through caller stands for.
-func unwrapCall(name string, arguments jsontext.Value) (string, jsontext.Value) {
-	if name != caller.Name {
-		return name, arguments
-	}
-	fields := mcpwire.Members(arguments)
-	inner, ok := parseArguments(fields.Get("arguments"))
-	if !ok || fields.Text("name") == "" {
-		return name, arguments
-	}
-	return fields.Text("name"), inner
-}
-
-// parseArguments returns an object for whatever a model means as one: nothing at
-// all, or an object inside a string.
-func parseArguments(written jsontext.Value) (arguments jsontext.Value, ok bool) {
-	if written.Kind() == '"' && written.IsValid() {
-		written = jsontext.Value(mcpwire.Text(written))
-	}
-	written = bytes.TrimSpace(written)
-	if _, err := mcpwire.ParseObject(written); err != nil {
-		return emptyObject, false
-	}
-	if written.Kind() != '{' {
-		return emptyObject, true
-	}
-	return written, true
-}

@@ -1,7 +1,6 @@
 package toolrules
 
 import (
-	"bytes"
 	"fmt"
 	"hash/crc32"
 	"slices"
@@ -81,8 +80,7 @@ func (a *adapter) adaptRoot() jsontext.Value {
 			a.object(OpenAI, "/"+keyword, "the input schema has "+keyword+" at its root", "remove it")
 		}
 	}
-	s = s.Without("enum", "not")
-	s = s.With("type", objectType)
+	s = s.Without("enum", "not").With("type", objectType)
 	if original.Get("properties") == nil && original.Get("type") != nil {
 		a.object(OpenAI, "", "the input schema has no properties", `add "properties": {}`)
 	}
@@ -109,38 +107,6 @@ func (a *adapter) adapt(raw jsontext.Value, path string, depth int) jsontext.Val
 		s = merge(s.Without("$ref"), a.inline(ref, path, depth))
 	}
 	return s.JSON()
-}
-
-// unnegate gives up the keywords that allow less when their schemas allow more, if
-// those have changed.
-func unnegate(s, before mcpwire.Object) mcpwire.Object {
-	changed := func(keyword string) bool { return !bytes.Equal(s.Get(keyword), before.Get(keyword)) }
-	if changed("not") {
-		s = s.Without("not")
-	}
-	if changed("if") {
-		s = s.Without("if", "then", "else")
-	}
-	if changed("oneOf") {
-		s = s.With("anyOf", s.Get("oneOf")).Without("oneOf")
-	}
-	return s
-}
-
-// merge adds to s the keywords of target that it lacks, but for one that would come
-// to cover what the target had listed and s does not.
-func merge(s, target mcpwire.Object) mcpwire.Object {
-	for listed, rest := range map[string]string{"properties": "additionalProperties", "prefixItems": "items"} {
-		if s.Get(listed) != nil && target.Get(rest) != nil {
-			target = target.With(rest, anything)
-		}
-	}
-	for _, m := range target {
-		if s.Get(m.Name()) == nil {
-			s = s.With(m.Name(), m.Value)
-		}
-	}
-	return s
 }
 
 // adaptKeyword adapts the schemas that a keyword holds.
@@ -203,38 +169,13 @@ func (a *adapter) mendKeywords(s mcpwire.Object, path string) mcpwire.Object {
 	}
 	if tuple := s.Get("items"); tuple.Kind() == '[' {
 		drop("items", "items is a list, as in draft 7", "use prefixItems")
-		s = s.Without("additionalItems")
-		s = s.With("prefixItems", tuple)
-		s = s.With("items", anything)
+		s = s.Without("additionalItems").With("prefixItems", tuple).With("items", anything)
 	}
 	if slices.Contains(types, "array") && s.Get("items") == nil {
 		a.object(OpenAI, path, "an array has no items", `add "items"`)
 		s = s.With("items", anything)
 	}
 	return s
-}
-
-// inline returns what a reference stands for. One that is recursive or past the
-// budget keeps only its type.
-func (a *adapter) inline(ref, path string, depth int) mcpwire.Object {
-	if a.references++; a.references > maxReferences {
-		return nil
-	}
-	raw := resolve(a.root, ref)
-	if raw == nil {
-		a.object(Both, path+"/$ref", fmt.Sprintf("the reference %q leads nowhere in this schema", ref), "define it under $defs, or write it out")
-		return nil
-	}
-	if a.inlined += len(raw); a.inlined > maxInlined || slices.Contains(a.following, ref) {
-		if target := mcpwire.Members(raw); slices.Contains(typesOf(target), "object") {
-			return mcpwire.Object{mcpwire.Field("type", target.Get("type"))}
-		}
-		return nil
-	}
-	a.following = append(a.following, ref)
-	target := mcpwire.Members(a.adapt(raw, path, depth+1))
-	a.following = a.following[:len(a.following)-1]
-	return target
 }
 
 // safeProperty returns name, or a stand-in for it that Repair turns back.

@@ -22,10 +22,8 @@ func flatten(s mcpwire.Object) mcpwire.Object {
 		var offered mcpwire.Object
 		var needed []string
 		for i, raw := range branches {
-			branch := mcpwire.Members(raw)
-			branch = flatten(branch)
-			properties := mcpwire.Members(branch.Get("properties"))
-			offered = append(offered, properties...)
+			branch := flatten(mcpwire.Members(raw))
+			offered = append(offered, mcpwire.Members(branch.Get("properties"))...)
 			if required := as[[]string](branch.Get("required")); i == 0 || keyword == "allOf" {
 				needed = append(needed, required...)
 			} else {

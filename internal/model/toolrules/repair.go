@@ -66,8 +66,7 @@ func (r *repairer) repair(value jsontext.Value, schemas []jsontext.Value, path s
 func (r *repairer) repairObject(value jsontext.Value, forms []mcpwire.Object, path string, depth int) jsontext.Value {
 	var declared mcpwire.Object
 	for _, form := range forms {
-		properties := mcpwire.Members(form.Get("properties"))
-		declared = append(declared, properties...)
+		declared = append(declared, mcpwire.Members(form.Get("properties"))...)
 	}
 	o := mcpwire.Members(value)
 	for i, m := range o {

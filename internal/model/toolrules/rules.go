@@ -37,12 +37,15 @@ type Objection struct {
 // Objections lists what providers would refuse if a client sent the tool as it is.
 func Objections(name string, inputSchema jsontext.Value) []Objection {
 	a := adapter{root: inputSchema}
-	if len(name) > MaxName || !Plain(name, "_-") {
+	if !LegalName(name) {
 		a.object(Both, "", fmt.Sprintf("the name %q is not 1 to %d letters, digits, _ or -", name, MaxName), "rename the tool")
 	}
 	a.adaptRoot()
 	return a.objections
 }
+
+// LegalName reports whether every provider takes name for a tool's.
+func LegalName(name string) bool { return len(name) <= MaxName && Plain(name, "_-") }
 
 // Tokens estimates what so many bytes of text or JSON cost a model.
 func Tokens(bytes int) int { return (bytes + 3) / 4 }
