@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
@@ -31,8 +32,10 @@ type Call struct {
 	// These belong to run until done is closed.
 	server   *upstream.Server
 	refusals int
-	members  mcpwire.Object // of the result, as upstream found them
-	err      error
+	// members and connectedAt are those of the reply.
+	members     mcpwire.Object
+	connectedAt time.Time
+	err         error
 }
 
 func (d *Dispatcher) newCall(cursor *ledger.Cursor, record *Record) *Call {
@@ -51,6 +54,9 @@ func (d *Dispatcher) newLoneCall(id, stream string, last ledger.Seq) *Call {
 
 // ID is the call's id, which is committed by the time anyone holds the call.
 func (c *Call) ID() string { return c.id }
+
+// Server is the name of the server that is called.
+func (c *Call) Server() string { return c.request.Server }
 
 // Done is closed once the call has ended, or the daemon has stopped work on it.
 func (c *Call) Done() <-chan struct{} { return c.done }
@@ -72,7 +78,7 @@ func (c *Call) Outcome() (upstream.Reply, error) {
 	case c.err != nil:
 		return upstream.Reply{}, c.err
 	case r.RPCError:
-		return upstream.Reply{Error: r.Result, IsError: true}, nil
+		return upstream.Reply{Error: r.Result, IsError: true, ConnectedAt: c.connectedAt}, nil
 	case r.Result == nil:
 		r.Result = TextResult(r.Account(), true)
 	}
@@ -81,7 +87,7 @@ func (c *Call) Outcome() (upstream.Reply, error) {
 		members = mcpwire.Members(r.Result)
 	}
 	return upstream.Reply{
-		Result: r.Result, Members: members, IsError: members.True("isError"),
+		Result: r.Result, Members: members, IsError: members.True("isError"), ConnectedAt: c.connectedAt,
 		InputRequired: members.Text("resultType") == "input_required",
 	}, nil
 }

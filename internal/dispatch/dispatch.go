@@ -18,6 +18,7 @@ import (
 	"waybill/internal/config"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
 	"waybill/internal/telemetry"
 	"waybill/internal/upstream"
 )
@@ -33,7 +34,7 @@ const (
 
 // ErrClosing ends the work on a call without ending the call: the daemon is
 // stopping, and the ledger says where to go on.
-var ErrClosing = fault.New(fault.Waybill, "shutting-down", "Waybill is shutting down").
+var ErrClosing = fault.New(fault.Waybill, mcpwire.FaultShuttingDown, "Waybill is shutting down").
 	WithRemedy("try again once it has started")
 
 // A Dispatcher runs the calls of all doors.

@@ -31,7 +31,7 @@ const (
 )
 
 var (
-	capabilities = jsontext.Value(`{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{}}`)
+	capabilities = jsontext.Value(`{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{},"extensions":{"` + mcpwire.ExtensionTasks + `":{}}}`)
 	// withdrawn is recorded for a question that ended with no answer.
 	withdrawn = jsontext.Value(`{"action":"cancel"}`)
 )

@@ -25,6 +25,8 @@ type Record struct {
 	node string
 	// repeats counts the times it was queued again after it may have run.
 	repeats int
+	// task is the one that the server made of the attempt in flight, if any.
+	task jsontext.Value
 	// returned is set while the server has handed the call back for input, and
 	// requestState and inputs are what go with it when it is sent again.
 	returned     bool
@@ -53,13 +55,17 @@ func (r *Record) Apply(stream string, e ledger.Event) {
 		r.returned = false
 	case *ledger.CallProgressed:
 		r.Progress = b
+	case *ledger.CallTasked:
+		r.task = e.Payload
 	case *ledger.CallRequeued:
+		r.task = nil
 		// Open questions went with the attempt that asked them.
 		r.Questions, r.inputs = nil, slices.DeleteFunc(slices.Clone(r.inputs), func(in input) bool { return in.answer == nil })
 		if b.MayHaveRun {
 			r.repeats++
 		}
 	case *ledger.CallReturned:
+		r.task = nil
 		r.returned, r.requestState, r.inputs, r.rounds = true, e.Payload, nil, r.rounds+1
 	case *ledger.InputRequested:
 		question := contract.Question{Key: b.Key, Method: b.Method, Params: e.Payload}

@@ -55,13 +55,14 @@ func (d *Dispatcher) adopt(ctx context.Context, id, node string) error {
 }
 
 // worthResuming reports whether to go on with a call whose caller is gone. It is,
-// if a person has the next word, or if it is harmless and may yet be collected. A
-// write that merely waited its turn must not surprise anyone by running later.
+// if a person has the next word, if its server has a task of it, or if it is harmless
+// and may yet be collected. A write that merely waited its turn must not surprise
+// anyone by running later.
 func (d *Dispatcher) worthResuming(r *Record) bool {
 	if server := d.config.Current().Server(r.Server); server == nil || server.Private && r.Door == ledger.DoorGateway {
 		return false // The instance that it was meant for is gone.
 	}
-	if r.State == ledger.AwaitingApproval || r.returned {
+	if r.State == ledger.AwaitingApproval || r.returned || r.task != nil {
 		return true
 	}
 	return (r.Repeatable || r.Approved) && time.Since(r.ReceivedAt) < collectWindow

@@ -51,6 +51,8 @@ func (c *Call) run() {
 			c.err = c.await(func() bool { return c.record.State.Ended() || c.ours() })
 		case r.State == ledger.AwaitingApproval:
 			c.err = c.await(func() bool { return c.record.State != ledger.AwaitingApproval })
+		case r.inFlight() && r.task != nil:
+			c.err = c.attempted(c.resumeTask(&r))
 		case r.inFlight():
 			c.err = c.broke(&upstream.Error{Fault: errInterrupted, MayHaveRun: true})
 		case r.State == ledger.InputRequired:
@@ -103,7 +105,11 @@ func (c *Call) send(r *Record) error {
 			return []ledger.Event{r.event(deniedByRule(r.Server, r.Tool), nil)}
 		})
 	}
-	reply, err := c.exchange(r)
+	return c.attempted(c.exchange(r))
+}
+
+// attempted records what came of an attempt.
+func (c *Call) attempted(reply upstream.Reply, err error) error {
 	switch {
 	case err != nil && c.ctx.Err() != nil:
 		return c.stopped()
@@ -118,7 +124,7 @@ func (c *Call) send(r *Record) error {
 	case reply.InputRequired && c.asksPerson():
 		return c.conclude(func() []ledger.Event { return c.handedBack(reply.Members) })
 	}
-	c.members = reply.Members
+	c.members, c.connectedAt = reply.Members, reply.ConnectedAt
 	return c.answered(reply)
 }
 
@@ -140,6 +146,7 @@ func (c *Call) exchange(r *Record) (reply upstream.Reply, err error) {
 
 	request := c.request.Upstream
 	request.Method, request.Progress, request.Late = "tools/call", c.progressed, c.late
+	request.Tasked, request.Task = c.tasked, r.task
 	request.Owner = cmp.Or(request.Owner, c.cursor.Stream())
 	request.Sending = func() error { return c.sending(repeatable) }
 	switch {
@@ -220,7 +227,10 @@ func futile(f *fault.Fault) bool {
 
 func (c *Call) answered(reply upstream.Reply) error {
 	return c.conclude(func() []ledger.Event {
-		answer, payload := &ledger.CallAnswered{IsError: reply.IsError, Late: c.record.State.Ended(), Reset: reply.Reset}, reply.Result
+		answer, payload := &ledger.CallAnswered{IsError: reply.IsError, Late: c.record.State.Ended()}, reply.Result
+		if c.record.Conversation != "" {
+			answer.ConnectedAt = reply.ConnectedAt
+		}
 		if reply.Error != nil {
 			answer.RPCError, answer.IsError, payload = true, true, reply.Error
 		}

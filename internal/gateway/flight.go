@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"waybill/internal/dispatch"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
@@ -78,7 +80,7 @@ func (f *flight) progress(params mcpwire.Object) { f.current().Progress(params) 
 
 func (f *flight) notify(method string, params mcpwire.Object) { f.current().Notify(method, params) }
 
-func (f *flight) serverTasked() { f.update(func() { f.tasked = true }) }
+func (f *flight) serverTasked(jsontext.Value) { f.update(func() { f.tasked = true }) }
 
 // update changes f and wakes all who wait on it.
 func (f *flight) update(change func()) {

@@ -59,6 +59,7 @@ type Gateway struct {
 	writes    writes
 	rounds    rounds
 	instances instances
+	uses      *uses
 	// flights holds, by id, those that are still open after their first request.
 	flights sync.Map
 	// starting holds, by *upstream.Server, when a list first had to wait for it.
@@ -81,14 +82,17 @@ func New(options Options) *Gateway {
 	}
 	g.writes.lanes, g.writes.bursts = map[lane][]*write{}, map[burst]time.Time{}
 	g.ctx, g.stop = context.WithCancel(context.Background())
+	values := access.Values(options.Store, g.token.ID())
+	g.uses = loadUses(values)
 	g.server = serve.New(handler{g}, serve.Options{
-		Values: access.Values(options.Store, g.token.ID()), Logger: options.Logger,
-		Subscribe: g.subscribe, Notified: g.notified, Ended: g.retireInstances,
+		Values: values, Logger: options.Logger,
+		Subscribe: g.subscribe, Notified: g.notified, Ended: g.sessionEnded,
 	})
 	cfg, replaced := g.config.Watch()
 	stopWatching := g.watchServers(cfg)
 	g.spawn(func() { g.followConfig(replaced, stopWatching) })
 	g.spawn(g.sweep)
+	g.spawn(g.keepUses)
 	return g
 }
 
@@ -111,6 +115,12 @@ func (g *Gateway) Close() {
 func (g *Gateway) Discard() {
 	g.server.EndSessions()
 	g.Close()
+	_ = g.uses.values.SetValue(context.Background(), usesKind, usesKey, nil) // Left behind, it is never read.
+}
+
+func (g *Gateway) sessionEnded(client *serve.Client) {
+	g.retireInstances(client)
+	g.uses.forget(client.Session)
 }
 
 // spawn runs work that must return once g.ctx is done.

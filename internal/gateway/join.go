@@ -145,16 +145,7 @@ func withJoinNote(reply upstream.Reply, r dispatch.Record) upstream.Reply {
 	if r.Result == nil && r.Sends > 0 {
 		what = "Its outcome is unknown: check whether it took effect."
 	}
-	note := fmt.Sprintf("Note from Waybill: this request repeats call %s, whose outcome you had not received, so it joined that call and was not run again. %s "+
+	note := fmt.Sprintf("this request repeats call %s, whose outcome you had not received, so it joined that call and was not run again. %s "+
 		"If you send it once more, it will run.", r.ID, what)
-	if reply.Error != nil {
-		failure := mcpwire.Members(reply.Error)
-		reply.Error = failure.With("message", mcpwire.Quote(failure.Text("message")+"\n"+note)).JSON()
-		return reply
-	}
-	blocks, _ := mcpwire.Elements(reply.Members.Get("content"))
-	blocks = append(blocks, mcpwire.Object{field("type", "text"), field("text", note)}.JSON())
-	reply.Members = withMeta(reply.Members.With("content", array(blocks)), metaJoined, mcpwire.Quote(r.ID))
-	reply.Result = reply.Members.JSON()
-	return reply
+	return withResultMeta(withNote(reply, note), metaJoined, mcpwire.Quote(r.ID))
 }

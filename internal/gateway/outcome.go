@@ -25,8 +25,10 @@ func (g *Gateway) deliver(ctx context.Context, f *flight, req *serve.Request, jo
 			f.call.ID(), waitTool, fault.From(err).Report()))
 	case reply.InputRequired:
 		g.rounds.note(f.call, f.approved)
-	case joined && malformed(reply) == nil:
+	case joined:
 		reply = withJoinNote(reply, f.call.Record())
+	case !reply.ConnectedAt.IsZero():
+		reply = g.noteReset(reply, req.Client, f.call.Server(), f.call.ID())
 	}
 	resp := responseOf(reply, nil)
 	resp.Written = g.delivery(f, req)

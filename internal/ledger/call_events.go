@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"time"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"waybill/internal/fault"
@@ -63,6 +65,10 @@ type CallProgressed struct {
 	Message  string  `json:"message,omitempty"`
 }
 
+// CallTasked is a server making a task of a call, whose outcome can then be asked for
+// after a restart. Its payload is what names the task.
+type CallTasked struct{}
+
 // CallRequeued takes back a CallSent: the call will be sent again, because it is
 // repeatable or because the server refused it before running it.
 type CallRequeued struct {
@@ -102,8 +108,9 @@ type CallAnswered struct {
 	IsError bool `json:"isError,omitzero"`
 	// Late marks a reply that came after the call had ended.
 	Late bool `json:"late,omitzero"`
-	// Reset marks the first reply of a process or session that replaced another.
-	Reset bool `json:"reset,omitzero"`
+	// ConnectedAt tells apart the processes or sessions of a server that can keep
+	// state. Only a conversation's calls have it.
+	ConnectedAt time.Time `json:"connectedAt,omitzero"`
 }
 
 // CallEnded ends a call that has no answer.
@@ -121,6 +128,7 @@ func (*CallClaimed) Type() string    { return "call_claimed" }
 func (*CallApproved) Type() string   { return "call_approved" }
 func (*CallSent) Type() string       { return "call_sent" }
 func (*CallProgressed) Type() string { return "call_progressed" }
+func (*CallTasked) Type() string     { return "call_tasked" }
 func (*CallRequeued) Type() string   { return "call_requeued" }
 func (*CallReturned) Type() string   { return "call_returned" }
 func (*InputRequested) Type() string { return "input_requested" }

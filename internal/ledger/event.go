@@ -57,7 +57,7 @@ var Bodies = []Body{
 	&ConversationCreated{}, &ConversationUpdated{}, &MessageReceived{}, &NoticeAdded{}, &Branched{},
 	&TurnStarted{}, &TurnClaimed{}, &TokenChanged{}, &ServersLent{}, &StopRequested{}, &TurnEnded{}, &ToolsOffered{}, &Compacted{},
 	&StepStarted{}, &TextStreamed{}, &StepSuperseded{}, &StepFinished{},
-	&CallReceived{}, &CallClaimed{}, &CallApproved{}, &CallSent{}, &CallProgressed{}, &CallRequeued{},
+	&CallReceived{}, &CallClaimed{}, &CallApproved{}, &CallSent{}, &CallProgressed{}, &CallTasked{}, &CallRequeued{},
 	&CallReturned{}, &InputRequested{}, &InputGiven{}, &CallAnswered{}, &CallEnded{}, &CallDelivered{},
 }
 

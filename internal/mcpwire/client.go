@@ -86,8 +86,6 @@ type Client struct {
 	transport transport
 	info      ServerInfo
 	verdict   Verdict
-	opening   context.Context // ends once the GET stream is open, refused or late
-	opened    context.CancelFunc
 
 	ctx     context.Context // ends at Close
 	stop    context.CancelFunc

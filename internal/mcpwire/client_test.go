@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"slices"
 	"strings"
 	"sync"
@@ -20,7 +21,7 @@ import (
 
 // A stage is an HTTP server with no network, so that hours pass at once in a synctest bubble.
 type stage struct {
-	modern bool
+	modern, withholdsGET bool
 	// play answers a message after the handshake, by writing to its event stream.
 	play func(ctx context.Context, m Message, out events)
 
@@ -49,6 +50,11 @@ func (s *stage) RoundTrip(req *http.Request) (*http.Response, error) {
 	s.mu.Lock()
 	s.seen = append(s.seen, req.Method+" "+m.Method)
 	s.mu.Unlock()
+	if s.withholdsGET && req.Method == http.MethodGet {
+		httptrace.ContextClientTrace(req.Context()).WroteRequest(httptrace.WroteRequestInfo{})
+		<-req.Context().Done()
+		return nil, req.Context().Err()
+	}
 	r, w := io.Pipe()
 	context.AfterFunc(req.Context(), func() { r.Close() })
 	go func() {
@@ -161,6 +167,16 @@ func TestAGETStreamThatEndsAtOnceCausesNoStorm(t *testing.T) {
 	})
 }
 
+func TestTheGETStreamIsAskedForBeforeAnyCallAndNeverWaitedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, began := &stage{withholdsGET: true, play: func(_ context.Context, m Message, out events) { out.result(m, "{}") }}, time.Now()
+		_, err := s.connect(t, Options{Notify: func(string, Object) {}}).Request(t.Context(), timed())
+		equal(t, "error", err, nil)
+		equal(t, "the last requests", fmt.Sprint(s.seen[len(s.seen)-2:]), "[GET  POST tools/call]")
+		equal(t, "time spent on the bubble's clock", time.Since(began), 0)
+	})
+}
+
 // taskServer makes a task that asks a question, is briefly out of reach, and ends as told.
 func taskServer(end string) *stage {
 	polls, answered := 0, false
@@ -188,7 +204,7 @@ func TestATaskIsFollowedToItsEnd(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			s, r, news := taskServer(end), timed(), ""
-			r.Ask, r.Tasked, r.Progress = person, func() { news += "tasked " }, func(p Object) { news += p.Text("message") }
+			r.Ask, r.Tasked, r.Progress = person, func(jsontext.Value) { news += "tasked " }, func(p Object) { news += p.Text("message") }
 			reply, err := s.connect(t, Options{}).Request(t.Context(), r)
 			if err != nil {
 				mayHaveRun(t, err, want, "")
@@ -206,11 +222,34 @@ func TestCancellingACallCancelsItsTask(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		s, r := taskServer(""), timed()
-		r.Tasked = cancel
+		r.Tasked = func(jsontext.Value) { cancel() }
 		_, err := s.connect(t, Options{}).Request(ctx, r)
 		mayHaveRun(t, err, FaultCancelled, "")
 		equal(t, "cancellations", s.count("tasks/cancel"), 1)
 	})
+}
+
+func TestATaskIsTakenUpAgainUnlessItsIDHasPassedToAnother(t *testing.T) {
+	for _, modern := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			s := &stage{modern: modern, play: func(_ context.Context, m Message, out events) {
+				if m.Method == "tasks/result" {
+					out.result(m, `{"n":1}`)
+				} else {
+					out.result(m, `{"taskId":"7","createdAt":"noon","status":"completed","result":{"n":1}}`)
+				}
+			}}
+			c, r := s.connect(t, Options{}), timed()
+			r.Task = jsontext.Value(`{"taskId":"7","createdAt":"noon"}`)
+			reply, err := c.Request(t.Context(), r)
+			equal(t, "error", err, nil)
+			equal(t, "result", string(reply.Result), `{"n":1}`)
+			r.Task = jsontext.Value(`{"taskId":"7","createdAt":"dawn"}`)
+			_, err = c.Request(t.Context(), r)
+			mayHaveRun(t, err, FaultTaskLost, "may now be another")
+			equal(t, "calls and cancellations", s.count("tools/call")+s.count("tasks/cancel"), 0)
+		})
+	}
 }
 
 func TestALegacyTaskKeepsItsProgressAndOutlivesACutStream(t *testing.T) {

@@ -275,6 +275,7 @@ func (c *Client) ask(ctx context.Context, hook AskFunc, key, method string, para
 }
 
 func refuseStranger(_ context.Context, _, method string, _ Object) (jsontext.Value, error) {
-	return nil, Errorf(CodeInternalError, `Waybill cannot tell which of its clients %s is meant for; `+
-		`try again, or give each client its own instance of this server with "shared": false`, method)
+	return nil, Errorf(CodeInternalError, `Waybill cannot tell which of its clients %s is meant for, so it asks none: `+
+		`calls of several are under way, or one was cancelled in the last %v. Call again when the others have ended. `+
+		`To avoid this, reach the server over Streamable HTTP, or give each gateway client its own instance with "shared": false`, method, afterglow)
 }

@@ -3,6 +3,7 @@ package mcpwire
 import (
 	"context"
 	"math/rand/v2"
+	"net/http/httptrace"
 	"slices"
 	"sync"
 	"time"
@@ -15,9 +16,6 @@ const (
 	steadyStream = 10 * time.Second
 	// acknowledgeWait is how long a subscriber waits to hear that it is being served.
 	acknowledgeWait = 2 * time.Second
-	// headStart is how long the first calls of a session wait for its GET stream. Some
-	// servers ask their questions there, and drop those that come before it is open.
-	headStart = 2 * time.Second
 )
 
 // Jitter returns a random duration below its argument. A simulation replaces it, to
@@ -51,8 +49,7 @@ func reopen(ctx context.Context, open func() bool) {
 func (c *Client) listen(ctx context.Context) {
 	if !c.info.Revision.Modern() {
 		if t, ok := c.transport.(*streamable); ok {
-			c.opening, c.opened = context.WithCancel(c.ctx)
-			c.spawn(func() { t.listen(c.opened) })
+			t.listenFirst(ctx)
 		}
 		return
 	}
@@ -65,6 +62,17 @@ func (c *Client) listen(ctx context.Context) {
 	if filter != nil {
 		c.subscribe(ctx, filter, c.missedChanges)
 	}
+}
+
+// listenFirst returns once the request for the GET stream has left, ahead of any call:
+// some servers ask their questions there, and drop those that come before it. Its
+// answer is never waited for, since others withhold that.
+func (t *streamable) listenFirst(ctx context.Context) {
+	leaving, left := context.WithCancel(ctx)
+	defer left()
+	trace := &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { left() }}
+	t.c.spawn(func() { t.listen(httptrace.WithClientTrace(t.c.ctx, trace), left) })
+	sleep(leaving, acknowledgeWait)
 }
 
 // missedChanges is called when a stream is back after a gap, in which tools may have changed.

@@ -39,8 +39,11 @@ type Request struct {
 	// Ask answers the server's questions. Time spent in it counts against no timeout.
 	Ask AskFunc
 	// Tasked is called if the server makes a task of the request, which is then
-	// followed to its end.
-	Tasked func()
+	// followed to its end. It may block.
+	Tasked func(task jsontext.Value)
+	// Task, if set, is what Tasked was given, perhaps on another connection. That task
+	// is followed, and the request is not sent.
+	Task jsontext.Value
 	// Late gets a reply that comes after the request was cancelled or timed out.
 	Late func(Reply)
 
@@ -67,9 +70,9 @@ type Reply struct {
 	IsError bool
 	// InputRequired marks the result that Request.PassInput asks for.
 	InputRequired bool
-	// Reset is set by a supervisor on the first reply from a process or session that
-	// replaced another, whose state is gone.
-	Reset bool
+	// ConnectedAt is set by a supervisor, and tells apart the processes or sessions of
+	// a server that can keep state. For any other it is zero.
+	ConnectedAt time.Time
 }
 
 func replyOf(m *Message) Reply {
@@ -109,6 +112,9 @@ func (c *Client) Request(ctx context.Context, r Request) (Reply, error) {
 }
 
 func (c *Client) request(ctx context.Context, r *Request) (Reply, error) {
+	if r.Task != nil {
+		return c.resumeTask(ctx, r)
+	}
 	if !c.info.Revision.Modern() {
 		return c.requestLegacy(ctx, r)
 	}
@@ -126,10 +132,6 @@ func (c *Client) request(ctx context.Context, r *Request) (Reply, error) {
 }
 
 func (c *Client) requestLegacy(ctx context.Context, r *Request) (Reply, error) {
-	if c.opening != nil && c.opening.Err() == nil && !r.housekeeping() {
-		sleep(c.opening, headStart)
-		c.opened()
-	}
 	if r.LogLevel != "" {
 		c.lowerLogLevel(ctx, r.LogLevel)
 	}

@@ -238,10 +238,10 @@ func (t *streamable) get(ctx context.Context, events *EventReader, via *exchange
 
 // listen keeps the optional GET stream open. Its failures prove nothing:
 // some servers answer 404 or 400 where they mean 405.
-func (t *streamable) listen(opened func()) {
+func (t *streamable) listen(ctx context.Context, opened func()) {
 	events, worked := NewEventReader(nil), false
-	reopen(t.c.ctx, func() bool {
-		err := t.get(t.c.ctx, events, nil, func(m *Message) { t.c.receive(m, nil) }, opened)
+	reopen(ctx, func() bool {
+		err := t.get(ctx, events, nil, func(m *Message) { t.c.receive(m, nil) }, opened)
 		failure, refused := errors.AsType[*Failure](err)
 		if !refused {
 			worked = true

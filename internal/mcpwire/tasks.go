@@ -16,9 +16,33 @@ import (
 // is always safe, and the task goes on meanwhile.
 const maxTaskMisses = 8
 
+// FaultShuttingDown, as the cause that ends a request's context, leaves its task to
+// run on. Any other cause cancels the task.
+const FaultShuttingDown = "shutting-down"
+
+// resumeTask follows r.Task. A server that has restarted may have given its id to
+// another caller's task, which the time of creation shows.
+func (c *Client) resumeTask(ctx context.Context, r *Request) (Reply, error) {
+	task := Members(r.Task)
+	reply, err := c.persist(ctx, aboutTask(r, "tasks/get", task), 0)
+	switch created := task.Text("createdAt"); {
+	case err != nil:
+		return Reply{}, afterStart(ctx, err)
+	case reply.Error != nil:
+		return Reply{}, afterStart(ctx, taskLost(reply.Error))
+	case created == "" || created != reply.Members.Text("createdAt"):
+		return Reply{}, afterStart(ctx, fault.New(fault.Server, FaultTaskLost, "the server made a task of the call, and its task of that id may now be another").
+			WithEvidence("created at %.100q, and now at %.100q", created, reply.Members.Text("createdAt")))
+	case c.info.Revision.Modern():
+		return c.followTask(ctx, r, reply.Members.With("taskId", task.Get("taskId")))
+	}
+	return c.awaitLegacyTask(ctx, r, task, 0)
+}
+
 // followTask polls a modern task until it ends, and answers its questions.
 func (c *Client) followTask(ctx context.Context, r *Request, task Object) (Reply, error) {
-	poll := c.aboutTask(r, "tasks/get", task)
+	r.tellOf(task)
+	poll := aboutTask(r, "tasks/get", task)
 	answered, said := map[string]bool{}, ""
 	for polls := 0; ; polls++ {
 		// The result that made the task may give its status without the details.
@@ -109,10 +133,17 @@ func (c *Client) runLegacyTask(ctx context.Context, r *Request) (Reply, error) {
 	if err != nil || task.Get("taskId") == nil {
 		return reply, err
 	}
-	// tasks/result blocks until the task ends, and carries its questions meanwhile.
-	result := c.aboutTask(r, "tasks/result", task)
+	return c.awaitLegacyTask(ctx, r, task, x.id)
+}
+
+// awaitLegacyTask sends tasks/result, which blocks until the task ends and carries its
+// questions meanwhile. Progress comes under the token of the request that made it.
+func (c *Client) awaitLegacyTask(ctx context.Context, r *Request, task Object, token int64) (Reply, error) {
+	r.tellOf(task)
+	result := aboutTask(r, "tasks/result", task)
 	result.Ask, result.Notify, result.Progress, result.Late, result.Idle = r.Ask, r.Notify, r.Progress, r.Late, 0
-	if reply, err = c.persist(ctx, result, x.id); err != nil {
+	reply, err := c.persist(ctx, result, token)
+	if err != nil {
 		return Reply{}, c.dropTask(ctx, result, err)
 	}
 	if reply.Members.Get("_meta", MetaRelatedTask) != nil {
@@ -122,11 +153,14 @@ func (c *Client) runLegacyTask(ctx context.Context, r *Request) (Reply, error) {
 	return reply, nil
 }
 
-// aboutTask tells r's caller of the task, and returns a request about it.
-func (c *Client) aboutTask(r *Request, method string, task Object) *Request {
+func (r *Request) tellOf(task Object) {
 	if r.Tasked != nil {
-		r.Tasked()
+		r.Tasked(Object{}.With("taskId", task.Get("taskId")).With("createdAt", task.Get("createdAt")).JSON())
 	}
+}
+
+// aboutTask returns a request about the task of r.
+func aboutTask(r *Request, method string, task Object) *Request {
 	return &Request{
 		Method: method, Params: Object{Field("taskId", Quote(task.Text("taskId")))},
 		Owner: r.Owner, Capabilities: r.Capabilities, Idle: r.Idle, Total: r.Total,
@@ -154,10 +188,12 @@ func (c *Client) persist(ctx context.Context, r *Request, token int64) (Reply, e
 	}
 }
 
-// dropTask cancels a task that is no longer followed.
+// dropTask cancels a task that nobody will follow any more.
 func (c *Client) dropTask(ctx context.Context, about *Request, err error) error {
-	c.spawn(func() {
-		_, _ = c.exchange(c.ctx, &Request{Method: "tasks/cancel", Params: about.Params, Capabilities: about.Capabilities, Total: time.Minute})
-	})
+	if !fault.Is(context.Cause(ctx), FaultShuttingDown) {
+		c.spawn(func() {
+			_, _ = c.exchange(c.ctx, &Request{Method: "tasks/cancel", Params: about.Params, Capabilities: about.Capabilities, Total: time.Minute})
+		})
+	}
 	return afterStart(ctx, err)
 }

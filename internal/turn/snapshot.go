@@ -7,6 +7,7 @@ import (
 	"waybill/internal/contract"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
+	"waybill/internal/upstream"
 )
 
 // Read returns a page of a conversation's current branch.
@@ -75,8 +76,8 @@ func (s *state) notice(e ledger.Event) *fault.Fault {
 	case *ledger.StepSuperseded:
 		return b.Fault
 	case *ledger.CallAnswered:
-		if b.Reset {
-			return fault.New(fault.Server, "state-reset", "server %q was restarted or reconnected before call %s, so any state that it held from earlier calls is gone", s.calls[e.Call].Server, e.Call)
+		if c := s.calls[e.Call]; c.resetBy == e.Seq {
+			return upstream.StateReset(c.Server, e.Call)
 		}
 	}
 	return nil

@@ -25,6 +25,8 @@ type state struct {
 	calls map[string]*call
 	// open are the calls that have not ended.
 	open []*call
+	// connectedAt says, by server, which process or session last answered.
+	connectedAt map[string]time.Time
 
 	// token is the id of the one that turns act with.
 	token string
@@ -40,6 +42,8 @@ type call struct {
 	// account is what the model is told of a call that ended with no answer. A late
 	// answer does not change it.
 	account string
+	// resetBy is its answer, if that showed the server's state to be gone.
+	resetBy ledger.Seq
 }
 
 // turnState is about the turn under way or, between turns, the last one.
@@ -84,6 +88,7 @@ func newState(id string) *state {
 		history:      history{bySeq: map[ledger.Seq]*message{}},
 		keys:         map[string]ledger.Seq{},
 		calls:        map[string]*call{},
+		connectedAt:  map[string]time.Time{},
 	}
 }
 
@@ -181,8 +186,8 @@ func (s *state) applyCall(e ledger.Event) {
 	}
 	c := s.calls[e.Call]
 	c.Apply(s.ID, e)
-	if answer, ok := e.Body.(*ledger.CallAnswered); ok && (answer.Late || answer.Reset) {
-		s.queue = append(s.queue, e)
+	if answer, ok := e.Body.(*ledger.CallAnswered); ok {
+		s.noteAnswer(c, e, answer)
 	}
 	if i := slices.Index(s.open, c); i >= 0 && c.State.Ended() {
 		if s.open = slices.Delete(s.open, i, i+1); c.State != ledger.Answered {
@@ -191,6 +196,20 @@ func (s *state) applyCall(e ledger.Event) {
 		s.turn.count(c)
 	}
 	s.turn.clock(e.At, s.Status == ledger.StatusWaiting)
+}
+
+// noteAnswer queues an answer that is news: it came late, or from another process or
+// session than the conversation's last answer from that server.
+func (s *state) noteAnswer(c *call, e ledger.Event, answer *ledger.CallAnswered) {
+	if at := answer.ConnectedAt; !at.IsZero() {
+		if before, used := s.connectedAt[c.Server]; used && !before.Equal(at) {
+			c.resetBy = e.Seq
+		}
+		s.connectedAt[c.Server] = at
+	}
+	if answer.Late || c.resetBy == e.Seq {
+		s.queue = append(s.queue, e)
+	}
 }
 
 func (t *turnState) count(c *call) {

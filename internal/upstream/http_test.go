@@ -76,21 +76,18 @@ func TestAForgottenSessionIsReplacedOnceForAllCallers(t *testing.T) {
 			peer := testserver.New(t, testserver.Options{Legacy: true})
 			listener := peer.Listen(o)
 			s := only(t, remote(listener.URL))
-			equal(t, "count", call(t, s, "count", ""), "1")
+			first := send(t, s, toolCall("count", ""))
 			equal(t, "count in the same session", call(t, s, "count", ""), "2")
 			listener.Forget()
 			var outcomes []<-chan outcome
 			for range 8 {
 				outcomes = append(outcomes, inBackground(t.Context(), s, toolCall("write", "")))
 			}
-			told := 0
 			for _, c := range outcomes {
 				got := receive(t, c)
-				if equal(t, "error", got.err, nil); got.reply.Reset {
-					told++
-				}
+				equal(t, "error", got.err, nil)
+				equal(t, "the sessions are told apart", got.reply.ConnectedAt.After(first.ConnectedAt), true)
 			}
-			equal(t, "callers told of the reset", told, 1)
 			equal(t, "writes", len(peer.Log(testserver.Received, "write")), 8)
 			equal(t, "restarts", s.Status().Restarts, 1)
 		})

@@ -67,8 +67,7 @@ func (s *Server) List(ctx context.Context, method string) ([]jsontext.Value, err
 func (s *Server) send(ctx context.Context, conn *connection, r Request) (Reply, error) {
 	timeouts := s.Config().Timeouts
 	r.Idle, r.Total = cmp.Or(r.Idle, timeouts.CallIdle), cmp.Or(r.Total, timeouts.CallTotal)
-	call := r.Method == "tools/call"
-	if call {
+	if r.Method == "tools/call" {
 		if tool := s.listing.Load().Tool(r.Params.Text("name")); tool != nil {
 			r.ParamHeaders, r.NeedsTask = tool.paramHeaders, tool.needsTask
 		}
@@ -78,14 +77,17 @@ func (s *Server) send(ctx context.Context, conn *connection, r Request) (Reply, 
 	if _, err = t.judge(ctx, err); err != nil {
 		return Reply{}, s.failed(conn, &r, t, err)
 	}
-	if call && !conn.served.Load() {
-		conn.served.Store(true)
-	}
 	if conn.ailing.Load() {
 		s.nudge()
 	}
-	reply.Reset = call && s.reset.Load() && s.reset.Swap(false)
+	reply.ConnectedAt = conn.connectedAt
 	return reply, nil
+}
+
+// StateReset is the news for a caller whose call got a Reply with another ConnectedAt
+// than its last one from that server.
+func StateReset(server, call string) *fault.Fault {
+	return fault.New(fault.Server, "state-reset", "server %q was restarted or reconnected before call %s, so any state that it held from earlier calls is gone", server, call)
 }
 
 // failed draws what follows for the server from the failure of a request.

@@ -63,9 +63,6 @@ type Server struct {
 	// notices counts the server's notices that its tools changed, and listed is how
 	// many of them the listing reflects.
 	notices, listed atomic.Uint64
-	// reset is set once a process or session that had served calls is gone, until a
-	// reply has told of it.
-	reset atomic.Bool
 	// awaitedUntil is when catalogs stop waiting for the first listing.
 	awaitedUntil atomic.Pointer[time.Time]
 

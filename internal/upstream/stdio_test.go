@@ -114,7 +114,7 @@ func TestAFailedStartShowsTheCommandItsStatusAndItsLog(t *testing.T) {
 
 func TestACrashEndsItsCallsAtOnceAndTheNextCallGetsANewProcess(t *testing.T) {
 	eachWay(t, ways[:2], func(t *testing.T, peer *testserver.Server, s *Server) {
-		equal(t, "count", call(t, s, "count", ""), "1")
+		first := send(t, s, toolCall("count", ""))
 		bystander := inBackground(t.Context(), s, toolCall("write", `{"hold":"never"}`))
 		peer.Await(testserver.Received, "write", 1)
 		_, err := s.Request(t.Context(), toolCall("write", `{"crash":true}`))
@@ -123,8 +123,8 @@ func TestACrashEndsItsCallsAtOnceAndTheNextCallGetsANewProcess(t *testing.T) {
 
 		next := send(t, s, toolCall("count", ""))
 		equal(t, "count", textOf(next), "1")
-		equal(t, "told of the reset", next.Reset, true)
-		equal(t, "told again", send(t, s, toolCall("count", "")).Reset, false)
+		equal(t, "the new process", next.ConnectedAt, send(t, s, toolCall("count", "")).ConnectedAt)
+		equal(t, "the processes are told apart", next.ConnectedAt.After(first.ConnectedAt), true)
 		equal(t, "writes", len(peer.Log(testserver.Received, "write")), 2)
 	})
 }

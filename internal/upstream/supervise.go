@@ -33,8 +33,8 @@ var (
 // A connection is a client, and what the supervisor knows of it.
 type connection struct {
 	*mcpwire.Client
-	served atomic.Bool // it has answered a call
-	ailing atomic.Bool // its last listing failed
+	connectedAt time.Time   // as in Reply
+	ailing      atomic.Bool // its last listing failed
 	// hangUp closes the HTTP connections that it is not using.
 	hangUp func()
 }
@@ -115,6 +115,9 @@ func (s *Server) connect(ctx context.Context, cfg *config.Server, patience time.
 	if err != nil {
 		conn.hangUp()
 		return nil, err
+	}
+	if conn.Stateful() {
+		conn.connectedAt = time.Now().UTC()
 	}
 	return conn, nil
 }
@@ -207,9 +210,6 @@ func (s *Server) listTools(ctx context.Context, client *mcpwire.Client) (definit
 // requests that it can still answer finish first.
 func (s *Server) dismiss(ctx context.Context, conn *connection) {
 	s.conn.CompareAndSwap(conn, nil)
-	if conn.served.Load() && conn.Stateful() {
-		s.reset.Store(true)
-	}
 	if errors.Is(context.Cause(ctx), errRestart) || !conn.Busy() {
 		conn.Close()
 		conn.hangUp()

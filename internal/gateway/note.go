@@ -1,0 +1,33 @@
+package gateway
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waybill/internal/mcpwire"
+	"waybill/internal/upstream"
+)
+
+// withNote adds words of Waybill's own after all that the server said.
+func withNote(reply upstream.Reply, note string) upstream.Reply {
+	note = "Note from Waybill: " + note
+	switch {
+	case malformed(reply) != nil:
+	case reply.Error != nil:
+		failure := mcpwire.Members(reply.Error)
+		reply.Error = failure.With("message", mcpwire.Quote(failure.Text("message")+"\n"+note)).JSON()
+	default:
+		blocks, _ := mcpwire.Elements(reply.Members.Get("content"))
+		reply.Members = reply.Members.With("content", array(append(blocks, mcpwire.Object{field("type", "text"), field("text", note)}.JSON())))
+		reply.Result = reply.Members.JSON()
+	}
+	return reply
+}
+
+// withResultMeta is withMeta for a reply, if that is a result.
+func withResultMeta(reply upstream.Reply, name string, value jsontext.Value) upstream.Reply {
+	if reply.Result.Kind() == '{' {
+		reply.Members = withMeta(reply.Members, name, value)
+		reply.Result = reply.Members.JSON()
+	}
+	return reply
+}
