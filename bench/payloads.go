@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,6 +28,7 @@ func payloadsCommand() *cobra.Command {
 			for _, p := range passages() {
 				if chosen.MatchString(p.name) {
 					s.within(func(s *scope) { rows = append(rows, p.measure(s, mib, rest)) })
+					s.Logf("%s", strings.Join(rows[len(rows)-1], "\t"))
 				}
 			}
 			printTable(rows)

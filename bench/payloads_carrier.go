@@ -9,7 +9,10 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -29,16 +32,16 @@ type carrier struct {
 	size         int
 	conversation *harness.Conversation
 	// arguments are those of the call that the model makes next.
-	arguments chan string
+	arguments atomic.Value
 }
 
 func newCarrier(s *scope, transport rawserver.Transport, size int) *carrier {
-	c := &carrier{s: s, size: size - 4<<10, arguments: make(chan string, 1)}
+	c := &carrier{s: s, size: size - 4<<10}
 	model := scripted.New(func(r *scripted.Request) scripted.Reply {
 		if results := r.Results(); len(results) > 0 {
 			return scripted.Say(results[0].Text[:min(100, len(results[0].Text))])
 		} else if r.Prompt() == "Call." {
-			return scripted.Use("raw__write", <-c.arguments)
+			return scripted.Reply{Calls: []scripted.Call{{Name: "raw__write", Arguments: c.arguments.Load().(string)}}, Pace: time.Nanosecond}
 		}
 		return scripted.Say("Very well.")
 	})
@@ -100,8 +103,20 @@ func (c *carrier) api(order string) {
 	c.expect(c.Do(c.NewRequest(http.MethodGet, "/api/calls/"+call.ID+"?after=2", nil)).Body, rawserver.Result([]byte(order)))
 }
 
+// dictate gives the model its arguments, and returns them. It streams a word at a time,
+// so only a space in each 64 KiB is kept.
+func (c *carrier) dictate(order string) string {
+	var words []string
+	for stretch := range slices.Chunk([]byte(order), 64<<10) {
+		words = append(words, strings.Replace(strings.ReplaceAll(string(stretch), " ", "_"), "_", " ", 1))
+	}
+	order = strings.Join(words, "")
+	c.arguments.Store(order)
+	return order
+}
+
 func (c *carrier) turn(order string) {
-	c.arguments <- order
+	order = c.dictate(order)
 	c.conversation = c.NewConversation()
 	c.expect([]byte(c.ask("Call.")), []byte(rawserver.Receipt([]byte(order))))
 }
@@ -112,7 +127,7 @@ func (c *carrier) ask(prompt string) string {
 }
 
 func (c *carrier) connector(order string, stream bool) {
-	c.arguments <- order
+	order = c.dictate(order)
 	answer := c.Do(c.NewRequest(http.MethodPost, "/v1/messages", harness.Object{
 		"model": modelName, "max_tokens": 1000, "stream": stream, "messages": []harness.Object{{"role": "user", "content": "Call."}},
 		"mcp_servers": []harness.Object{{"type": "url", "name": "raw"}},

@@ -19,6 +19,7 @@
 //	"progress": N   sends N progress notifications
 //	"hold": "GATE"  waits until the test calls Release("GATE"), or the call is cancelled
 //	"crash": true   writes to stderr and exits with status 3 (stdio only)
+//	"rounds": N     hands the call back N times, asking for the roots
 package testserver
 
 import (

@@ -22,6 +22,7 @@ type arguments struct {
 	Crash    bool   `json:"crash"`
 	Size     int    `json:"size"`
 	Name     string `json:"name"`
+	Rounds   int    `json:"rounds"`
 }
 
 type handler func(*mcp.CallToolRequest, arguments) *mcp.CallToolResult
@@ -79,6 +80,9 @@ func (s *instance) add(name, description string, readOnly bool, run handler) {
 		if err := s.obey(ctx, req, args); err != nil {
 			s.dir.record(Cancelled, name, req.Params.Arguments)
 			return nil, err
+		}
+		if round, _ := strconv.Atoi(req.Params.RequestState); round < args.Rounds {
+			return &mcp.CallToolResult{RequestState: strconv.Itoa(round + 1), InputRequests: mcp.InputRequestMap{"roots": &mcp.ListRootsParams{}}}, nil //nolint:staticcheck // Servers still ask for roots.
 		}
 		defer s.dir.record(Finished, name, req.Params.Arguments)
 		return run(req, args), nil

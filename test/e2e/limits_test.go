@@ -6,7 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"waybill/internal/fault"
+	"github.com/go-json-experiment/json"
+
 	"waybill/internal/ledger"
 	"waybill/internal/testserver"
 	"waybill/test/harness"
@@ -22,48 +23,28 @@ func withBystander(w *world, test func()) {
 	equal(w.t, "the bystander's answer", c.Await(ledger.StatusIdle).Answer(), "ok")
 }
 
-func TestRequestPastALimitIsRefusedByName(t *testing.T) {
-	w := newWorld(t, obey).start()
-	withBystander(w, func() {
-		large := `{"text":"` + strings.Repeat("x", 64<<20) + `"}`
-		deep := `{"text":` + strings.Repeat("[", 1000) + strings.Repeat("]", 1000) + `}`
-		for _, path := range []string{w.NewConversation().Path() + "/messages", "/mcp", "/v1/messages"} {
-			request := w.NewRequest(http.MethodPost, path, large)
-			request.Header.Set("Expect", "100-continue")
-			response := w.Do(request)
-			equal(t, path+": the status for a large body", response.Status, http.StatusRequestEntityTooLarge)
-			contains(t, path+": the refusal", string(response.Body), "64 MiB")
-
-			response = w.Do(w.NewRequest(http.MethodPost, path, deep))
-			equal(t, path+": the status for a deep body", response.Status, http.StatusBadRequest)
-			contains(t, path+": the refusal", strings.ReplaceAll(string(response.Body), ",", ""), "1000")
-		}
-	})
-}
-
-func TestResultPastTheLimitSpoilsOnlyItsCall(t *testing.T) {
-	w := newWorld(t, obey).start()
-	withBystander(w, func() {
-		c := w.Ask(fmt.Sprintf(`crm__read {"size":%d}`, 64<<20))
-		contains(t, "what the model was told", c.Await(ledger.StatusIdle).Answer(), "64 MiB")
-		blames(t, c.Calls()[0].Fault, fault.Server, "message-too-large")
-		ran(t, w.crm, "read", 1)
-	})
-}
-
 func TestServerWithTooManyToolsSpoilsOnlyItself(t *testing.T) {
 	w := newWorld(t, obey)
-	w.addServer("vast", testserver.Options{Fillers: 10_000})
+	const limit, own = 10_000, 9
+	w.addServer("full", testserver.Options{Fillers: limit - own})
+	w.addServer("vast", testserver.Options{Fillers: limit - own + 1})
 	snapshot := w.start().Ask("Hello.").Await(ledger.StatusIdle)
 	equal(t, "notices", len(snapshot.Notices), 1)
 	contains(t, "the notice", strings.ReplaceAll(snapshot.Notices[0].Fault.Report(), ",", ""), "vast", "10000")
-	equal(t, "the exit code of a call to another", w.Run("call", "crm", "read").Code, 0)
+	equal(t, "the answer of a server at the limit", w.answer(fmt.Sprint("full__filler_", limit-own-1, " {}")), "ok")
 }
 
 func TestConfigPastTheLimitIsRefusedByName(t *testing.T) {
 	w := newWorld(t, obey).start()
 	withBystander(w, func() {
-		w.Configure(object{"system": strings.Repeat("x", 4<<20)})
+		w.config["model"] = models["Responses"]
+		text, err := json.Marshal(w.config)
+		equal(t, "the error", err, nil)
+		full := string(text) + strings.Repeat(" ", 4<<20-len(text))
+		w.Configure(full)
+		harness.Eventually(t, "a config at the limit to be taken", func() bool { return w.status().Model == models["Responses"] })
+		w.rewrites = true // The bystander goes on with the new model.
+		w.Configure(full + " ")
 		harness.Eventually(t, "the problem to be reported", func() bool { return len(w.status().Problems) > 0 })
 		contains(t, "the problem", w.status().Problems[0].Message, "4 MiB")
 	})

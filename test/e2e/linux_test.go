@@ -66,7 +66,7 @@ func running(pid int) bool {
 
 func TestFullDiskRefusesNewWorkAndDamagesNothing(t *testing.T) {
 	w := newWorld(t, obey)
-	disk := smallDisk(t)
+	disk := smallDisk(t, 32)
 	w.options.Data = filepath.Join(disk, "data")
 	earlier := w.start().Ask("Before.")
 	earlier.Await(ledger.StatusIdle)
@@ -102,9 +102,9 @@ func TestFullDiskRefusesNewWorkAndDamagesNothing(t *testing.T) {
 	ran(t, w.crm, "write", 1)
 }
 
-func smallDisk(t *testing.T) string {
+func smallDisk(t *testing.T, mib int) string {
 	dir := t.TempDir()
-	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=32m"); err != nil {
+	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, fmt.Sprintf("size=%dm", mib)); err != nil {
 		t.Skipf("this test mounts a small disk, which takes root: %v", err)
 	}
 	t.Cleanup(func() { equal(t, "the error from unmounting", syscall.Unmount(dir, syscall.MNT_DETACH), nil) })

@@ -206,6 +206,10 @@ func (p *person) takeTurn() {
 	default:
 		p.Send("Hello again.")
 	}
+	p.awaitEnd(want)
+}
+
+func (p *person) awaitEnd(want ledger.Outcome) {
 	for {
 		if ended, ok := p.next().Body.(*ledger.TurnEnded); ok {
 			if ended.Outcome != want {

@@ -30,6 +30,8 @@ type Order struct {
 	Hold string `json:"hold,omitempty"`
 	// HoldEnd is the same for the reply's last bytes.
 	HoldEnd string `json:"holdEnd,omitempty"`
+	// Deaf is the same for reading any more of stdin.
+	Deaf string `json:"deaf,omitempty"`
 }
 
 // JSON returns the order, filled up to size bytes if it is shorter.

@@ -2,6 +2,7 @@ package rawserver
 
 import (
 	"bufio"
+	"bytes"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -38,6 +39,9 @@ func init() {
 		request, err := in.ReadBytes('\n')
 		if err != nil {
 			os.Exit(0)
+		}
+		if _, deaf, _ := bytes.Cut(request[:min(len(request), 1<<10)], []byte(`"deaf":"`)); deaf != nil {
+			await(string(deaf[:bytes.IndexByte(deaf, '"')]))
 		}
 		go out.answer(request)
 	}
