@@ -66,6 +66,8 @@ func (w *world) find(match func(*call) bool) *call {
 
 func (c *call) open() bool { return c.record.ID != "" && !c.record.State.Ended() }
 
+func (c *call) sent() bool { return c.record.State == ledger.Sent }
+
 func (c *call) add(e ledger.Event) {
 	c.events = append(c.events, e)
 	c.record.Apply(c.stream, e)

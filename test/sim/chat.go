@@ -70,7 +70,7 @@ func (c *chat) create() {
 
 // interrupt presses stop, whatever is going on.
 func (c *chat) interrupt() {
-	c.within(horizon, c.name+" grows impatient")
+	c.strike(c.name + " grows impatient")
 	c.suspects[fault.User] = true
 	_ = c.ask(c.name+" is stopped", func(d *daemon) error { return d.turns.Stop(d.life, c.id) }) // It may not exist yet.
 }

@@ -51,7 +51,7 @@ func (w *world) callCommitted(stream string, e ledger.Event) {
 	case after != before && !slices.Contains(moves[before], after), is[*ledger.CallEnded](e) && before.Ended():
 		w.broke(trueState, "%s went from %s to %s", c.tag, before, after)
 	case after != before:
-		w.result.Reached["a call is "+string(after)]++
+		w.result.Reached["a call is "+string(after)] = true
 	}
 	switch b := e.Body.(type) {
 	case *ledger.CallAnswered:
@@ -61,7 +61,9 @@ func (w *world) callCommitted(stream string, e ledger.Event) {
 			w.reach("an answer comes late")
 		}
 	case *ledger.CallEnded:
-		w.checkBlame(c, b.Fault)
+		if w.checkBlame(c, b.Fault); b.Fault.Code == "stopped" && before == ledger.Sent {
+			w.reach("a turn is stopped during a call")
+		}
 	}
 	w.checkSends(c)
 }

@@ -29,9 +29,7 @@ func (w *world) departed(x *wire) *call {
 	case c.tool.rule == config.Deny, c.tool.rule == config.Ask && !c.allowed && !w.standing[c.server+" "+c.tool.name]:
 		w.broke(settledOnce, "%s has left, and nobody allowed it", c.tag)
 	}
-	if w.find(func(other *call) bool {
-		return other.stream == c.stream && other.record.State == ledger.Sent && other.tool.safe != c.tool.safe
-	}) != nil {
+	if w.find(func(o *call) bool { return o.stream == c.stream && o.sent() && o.tool.safe != c.tool.safe }) != nil {
 		w.reach("a read and a write are in flight together")
 	}
 	if c.stream == c.record.ID {
@@ -54,16 +52,13 @@ func (w *world) taken(c *call, params mcpwire.Object) {
 	w.checkSends(c)
 	if params.Get("requestState") != nil {
 		w.reach("a call that was handed back is sent again")
-		if answer := inputOf(params); answer == nil {
-			w.broke(unchanged, "%s came back without the answer to its question", c.tag)
-		}
-		w.checkAnswer(c, inputOf(params))
+		w.checkAnswer(c, mcpwire.Members(params.Get("inputResponses", "q")))
 	}
 }
 
-// checkAnswer checks what a server is given in answer to its question, if anything.
+// checkAnswer checks what a server is given in answer to its question.
 func (w *world) checkAnswer(c *call, answer mcpwire.Object) {
-	if answer != nil && c.inputEvent(answer.Text("content", "which")) == nil {
+	if c.inputEvent(answer.Text("content", "which")) == nil {
 		w.broke(recordedFirst, "the server of %s was given %s, which is not on record", c.tag, answer.JSON())
 	}
 }

@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-
-	"waybill/internal/mcpwire"
 )
 
 const question = `"method":"elicitation/create","params":{"message":"Which?","requestedSchema":{"type":"object"}}`
@@ -83,7 +81,10 @@ func (j *job) askMidway() bool {
 	id := strconv.Itoa(j.steps)
 	j.event(`{"jsonrpc":"2.0","id":` + id + "," + question + "}")
 	j.until(j.wire.label+" stops waiting", func() bool { return j.answers[id].ID != nil || j.life != j.deaths || j.wire.hungUp() })
-	j.checkAnswer(j.call, j.answers[id].Members)
+	if answer := j.answers[id].Members; answer != nil {
+		j.reach("a question is answered in mid-call")
+		j.checkAnswer(j.call, answer)
+	}
 	return true
 }
 
@@ -111,9 +112,4 @@ func (j *job) finish() {
 	_, payload, _ := strings.Cut(member, ":")
 	c.replies = append(c.replies, reply{words, payload})
 	j.wire.parts <- part{data: "data: " + response(j.wire, member) + "\n\n", end: io.EOF, read: func() { c.heardBy.Store(j.wire.sender) }}
-}
-
-// inputOf returns the answer that goes with a call that is sent again.
-func inputOf(params mcpwire.Object) mcpwire.Object {
-	return mcpwire.Members(params.Get("inputResponses", "q"))
 }

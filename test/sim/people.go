@@ -61,7 +61,7 @@ func (w *world) giveInput(name string, c *call, id, key string) {
 }
 
 func (w *world) cancelSomeCall() {
-	w.within(horizon, "someone looks for a call to cancel")
+	w.strike("someone looks for a call to cancel")
 	if i := slices.IndexFunc(w.calls, (*call).open); i >= 0 {
 		c, id := w.calls[i], w.calls[i].record.ID
 		c.refused = true

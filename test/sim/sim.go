@@ -65,8 +65,8 @@ type Result struct {
 	Trace  []Line
 	// Boundaries counts the points before, within and after commits.
 	Boundaries int
-	// Reached counts the situations of note that came about.
-	Reached map[string]int
+	// Reached holds the situations of note that came about.
+	Reached map[string]bool
 }
 
 // A Line is one thing that happened, and how long after the start.

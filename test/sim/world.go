@@ -22,6 +22,8 @@ const (
 type world struct {
 	*scheduler
 	traits
+	// strikes counts the troubles so far.
+	strikes  int
 	schedule Schedule
 	began    time.Time
 	result   Result
@@ -57,7 +59,7 @@ type traits struct {
 func newWorld(schedule Schedule) *world {
 	s := &scheduler{chance: rand.New(rand.NewPCG(schedule.Seed, 0)), arrival: make(chan struct{}, 1)}
 	w := &world{
-		scheduler: s, schedule: schedule, began: time.Now(), result: Result{Reached: map[string]int{}},
+		scheduler: s, schedule: schedule, began: time.Now(), result: Result{Reached: map[string]bool{}},
 		disk: newDisk(), shown: map[string]bool{}, standing: map[string]bool{}, suspects: map[fault.Party]bool{},
 		traits: traits{
 			approvals: s.odds(2), questions: s.odds(2), stops: s.odds(2), loneCalls: s.odds(2), watched: s.odds(2),
@@ -145,7 +147,7 @@ func (w *world) note(what string) {
 
 // reach notes a situation that the tests make sure the simulation gets into.
 func (w *world) reach(situation string) {
-	w.result.Reached[situation]++
+	w.result.Reached[situation] = true
 	w.note("* " + situation)
 }
 

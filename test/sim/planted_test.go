@@ -1,0 +1,130 @@
+package sim
+
+import (
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+)
+
+var plant = flag.Bool("plant", false, "build the daemon with each planted fault, and see it caught")
+
+// A planted fault is an edit to a file under internal/. It reaches only the compiler,
+// through -overlay.
+type planted struct {
+	name, file, old, new string
+	breaks               promise
+}
+
+var plantedFaults = []planted{
+	{
+		name: "send before recording", file: "dispatch/run.go", breaks: recordedFirst,
+		old: `return c.sending(repeatable) }`,
+		new: `go c.sending(repeatable); return nil }`,
+	},
+	{
+		name: "repeat an unknown write", file: "dispatch/run.go", breaks: noRepeat,
+		old: `failure.MayHaveRun && r.Repeatable &&`,
+		new: `failure.MayHaveRun &&`,
+	},
+	{
+		name: "skip an event on resume", file: "api/events.go", breaks: wholeHistory,
+		old: `after: after.Seq(),`,
+		new: `after: after.Seq() + min(after.Seq(), 1),`,
+	},
+	{
+		name: "leave sent unflushed", file: "ledger/event.go", breaks: recordedFirst,
+		old: `return !b.Repeatable`,
+		new: `return false`,
+	},
+	{
+		name: "leave a denial unflushed", file: "ledger/event.go", breaks: recordedFirst,
+		old: `return b.State == Denied`,
+		new: `return false`,
+	},
+	{
+		name: "settle an approval twice", file: "dispatch/approval.go", breaks: settledOnce,
+		old: `counted = c.record.State == ledger.AwaitingApproval;`,
+		new: `counted = !c.record.State.Ended();`,
+	},
+	{
+		name: "repeat a read too often", file: "dispatch/run.go", breaks: noRepeat,
+		old: `r.repeats < maxRepeats`,
+		new: `r.repeats <= maxRepeats`,
+	},
+	{
+		name: "call a write that may have run failed", file: "dispatch/recover.go", breaks: trueState,
+		old: `case r.Sends > 0:`,
+		new: `case r.Sends > 1:`,
+	},
+	{
+		name: "blame the server for a crash", file: "dispatch/run.go", breaks: fairBlame,
+		old: `errInterrupted = fault.New(fault.Waybill,`,
+		new: `errInterrupted = fault.New(fault.Server,`,
+	},
+	{
+		name: "forget a waiting turn at a restart", file: "schedule/local.go", breaks: trueState,
+		old: `ledger.StatusRunning, ledger.StatusWaiting}`,
+		new: `ledger.StatusRunning}`,
+	},
+	{
+		name: "drop a queued message", file: "turn/decide.go", breaks: wholeHistory,
+		old: ` slices.ContainsFunc(s.queue, is[*ledger.MessageReceived]) ||`,
+		new: ` slices.Contains(s.open, nil) ||`,
+	},
+	{
+		name: "keep a late answer from the model", file: "turn/prompt.go", breaks: trueState,
+		old: `if b.Late {`,
+		new: `if false {`,
+	},
+	{
+		name: "round the numbers in a result", file: "dispatch/run.go", breaks: unchanged,
+		old: `return []ledger.Event{c.record.event(answer, payload)}`,
+		new: `_ = payload.Canonicalize(); return []ledger.Event{c.record.event(answer, payload)}`,
+	},
+}
+
+var caught = regexp.MustCompile(`schedule (\d+) breaks a promise: (.*)`)
+
+// Without -plant this only makes sure that each edit still applies.
+func TestPlantedFaultsAreCaught(t *testing.T) {
+	for _, p := range plantedFaults {
+		t.Run(p.name, func(t *testing.T) {
+			path, edited := p.apply(t)
+			if !*plant {
+				return
+			}
+			overlay, _ := json.Marshal(map[string]any{"Replace": map[string]string{path: scratch(t, edited)}})
+			output, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-ldflags=-s -w", "-overlay", scratch(t, string(overlay)),
+				"-run", "RandomSchedules", ".", "-schedules", "20000").CombinedOutput()
+			found := caught.FindStringSubmatch(string(output))
+			if found == nil || !strings.HasPrefix(found[2], string(p.breaks)) {
+				t.Fatalf("no schedule broke the promise %q:\n%s", p.breaks, output)
+			}
+			t.Logf("caught by schedule %s: %s", found[1], found[2])
+		})
+	}
+}
+
+func (p planted) apply(t *testing.T) (path, edited string) {
+	path, _ = filepath.Abs(filepath.Join("..", "..", "internal", p.file))
+	source, err := os.ReadFile(path)
+	if n := strings.Count(string(source), p.old); err != nil || n != 1 {
+		t.Fatalf("%s holds %q %d times (%v): plant the fault anew in the code as it is now", p.file, p.old, n, err)
+	}
+	return path, strings.Replace(string(source), p.old, p.new, 1)
+}
+
+// scratch returns the path of a new file.
+func scratch(t *testing.T, text string) string {
+	path := filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
