@@ -16,7 +16,7 @@ type code struct {
 	rule, fix string
 }
 
-// A topic is a heading of docs/doctor.md, whose tables are made from these.
+// A topic is a heading of docs/doctor-codes.md, whose tables are made from these.
 type topic struct {
 	title string
 	codes []code

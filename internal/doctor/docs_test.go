@@ -10,10 +10,10 @@ import (
 	"testing"
 )
 
-var update = flag.Bool("update", false, "rewrite the tables of docs/doctor.md")
+var update = flag.Bool("update", false, "rewrite the tables of docs/doctor-codes.md")
 
 func TestTheDocsListEveryCodeWithItsFix(t *testing.T) {
-	const path, marker = "../../docs/doctor.md", "<!-- From here on, written by: go test ./internal/doctor -run Docs -update -->\n"
+	const path, marker = "../../docs/doctor-codes.md", "<!-- From here on, written by: go test ./internal/doctor -run Docs -update -->\n"
 	page, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
@@ -23,7 +23,7 @@ func TestTheDocsListEveryCodeWithItsFix(t *testing.T) {
 	want.WriteString(prose + marker)
 	cell := strings.NewReplacer("_", `\_`).Replace
 	for _, topic := range topics {
-		fmt.Fprintf(&want, "\n### %s\n\n| Code | Severity | Why it matters | Fix |\n|---|---|---|---|\n", topic.title)
+		fmt.Fprintf(&want, "\n## %s\n\n| Code | Severity | Why it matters | Fix |\n|---|---|---|---|\n", topic.title)
 		for _, c := range topic.codes {
 			fmt.Fprintf(&want, "| `%s` | %s | %s | %s |\n", c.name, c.severity, cell(c.rule), cell(c.fix))
 		}
@@ -33,7 +33,7 @@ func TestTheDocsListEveryCodeWithItsFix(t *testing.T) {
 			t.Fatal(err)
 		}
 	} else if want.String() != string(page) {
-		t.Error("docs/doctor.md is out of date: run this test with -update")
+		t.Error("docs/doctor-codes.md is out of date: run this test with -update")
 	}
 }
 
