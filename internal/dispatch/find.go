@@ -14,24 +14,24 @@ func (d *Dispatcher) open(ctx context.Context, id string) (c *Call, running bool
 	if c = d.running(id); c != nil {
 		return c, true, nil
 	}
-	stream, after, err := d.locate(ctx, id)
+	indexed, err := d.locate(ctx, id)
 	if err != nil {
 		return nil, false, err
 	}
-	c = d.newLoneCall(id, stream, after)
+	c = d.newLoneCall(id, indexed.Stream(), indexed.Seq-1)
 	return c, false, c.cursor.Read(ctx, func() {})
 }
 
-// locate returns the stream that holds a call, and the Seq just before the call.
-func (d *Dispatcher) locate(ctx context.Context, id string) (stream string, after ledger.Seq, err error) {
+// locate returns a call as the index has it.
+func (d *Dispatcher) locate(ctx context.Context, id string) (ledger.Call, error) {
 	calls, err := d.store.Calls(ctx, ledger.CallFilter{IDs: []string{id}})
 	if err != nil {
-		return "", 0, err
+		return ledger.Call{}, err
 	}
 	if len(calls) == 0 {
-		return "", 0, ledger.NotFound("call", id)
+		return ledger.Call{}, ledger.NotFound("call", id)
 	}
-	return calls[0].Stream(), calls[0].Seq - 1, nil
+	return calls[0], nil
 }
 
 // Find returns the call with this id, from this run of the daemon or an earlier
@@ -54,17 +54,19 @@ func (d *Dispatcher) Find(ctx context.Context, id string) (*Call, error) {
 
 // Trail returns a call with all its events, oldest first.
 func (d *Dispatcher) Trail(ctx context.Context, id string) (call ledger.Call, events []ledger.Event, err error) {
-	stream, after, err := d.locate(ctx, id)
+	indexed, err := d.locate(ctx, id)
 	if err != nil {
 		return call, nil, err
 	}
-	for e, err := range d.store.Since(ctx, stream, after) {
+	for e, err := range d.store.Since(ctx, indexed.Stream(), indexed.Seq-1) {
 		if err != nil {
 			return call, nil, err
 		}
 		if e.Call == id {
-			call.Apply(stream, e)
+			call.Apply(indexed.Stream(), e)
 			events = append(events, e)
+		} else if call.State == ledger.Answered && !call.DeliveredAt.IsZero() && call.DeliveredAt.Equal(indexed.DeliveredAt) {
+			break // Nothing more can come of it, in however long a conversation.
 		}
 	}
 	return call, events, nil
