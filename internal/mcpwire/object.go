@@ -79,6 +79,22 @@ func Elements(raw []byte) ([]jsontext.Value, error) {
 	return values, nil
 }
 
+// Array joins values, each of which must be valid JSON.
+func Array(values ...jsontext.Value) jsontext.Value {
+	size := 2 + len(values)
+	for _, v := range values {
+		size += len(v)
+	}
+	list := append(make([]byte, 0, size), '[')
+	for i, v := range values {
+		if i > 0 {
+			list = append(list, ',')
+		}
+		list = append(list, v...)
+	}
+	return append(list, ']')
+}
+
 // Get returns the value at a path of names, or nil. Of two members with one name
 // the last counts, as it does for JavaScript and Python.
 func (o Object) Get(name string, deeper ...string) jsontext.Value {

@@ -23,7 +23,21 @@ type knowledge struct {
 	Entry   string             `json:"entry"`
 	Verdict mcpwire.Verdict    `json:"verdict"`
 	Info    mcpwire.ServerInfo `json:"info"`
-	Tools   []jsontext.Value   `json:"tools"`
+	// Tools is the member "tools", which may be megabytes, and so is only split and joined.
+	Tools []jsontext.Value `json:"-"`
+}
+
+func (k *knowledge) encode() ([]byte, error) {
+	text, err := json.Marshal(k, ledger.Lenient, jsontext.PreserveRawStrings(true))
+	return mcpwire.Members(text).With("tools", mcpwire.Array(k.Tools...)).JSON(), err
+}
+
+func (k *knowledge) decode(text []byte) (err error) {
+	members := mcpwire.Members(text)
+	if k.Tools, err = mcpwire.Elements(members.Get("tools")); err != nil {
+		return err
+	}
+	return json.Unmarshal(members.Without("tools").JSON(), k, ledger.Lenient)
 }
 
 func fingerprint(cfg *config.Server) string {
@@ -44,7 +58,7 @@ func (s *Server) recall() *knowledge {
 	var kept knowledge
 	// Without it the server is only started sooner, so a failure here is no fault.
 	text, _ := s.pool.values.Value(s.ctx, kindCatalog, s.name)
-	if json.Unmarshal(text, &kept, ledger.Lenient) != nil || kept.Entry != s.known.Entry {
+	if kept.decode(text) != nil || kept.Entry != s.known.Entry {
 		return s.known
 	}
 	if s.kind == private { // its tools may depend on its client's capabilities
@@ -60,7 +74,7 @@ func (s *Server) remember(ctx context.Context, known *knowledge) {
 	if s.kind != shared {
 		return
 	}
-	text, err := json.Marshal(known, ledger.Lenient, jsontext.PreserveRawStrings(true))
+	text, err := known.encode()
 	if kept, _ := s.pool.values.Value(ctx, kindCatalog, s.name); err == nil && !bytes.Equal(kept, text) {
 		err = s.pool.values.SetValue(context.WithoutCancel(ctx), kindCatalog, s.name, text)
 	}

@@ -2,9 +2,11 @@ package upstream
 
 import (
 	"context"
-	"hash/fnv"
+	"reflect"
+	"strings"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"waybill/internal/contract"
@@ -122,7 +124,8 @@ func (s *Server) publish(ctx context.Context, conn *connection, definitions []js
 		s.connections++
 		s.pool.log.Info("server is connected", "server", s.name, "revision", conn.Info().Revision, "tools", len(definitions))
 	}
-	known := *s.recall()
+	before := s.recall()
+	known := *before
 	known.Info, known.Verdict = conn.Info(), conn.Verdict()
 	state, f := contract.ServerReady, (*fault.Fault)(nil)
 	if conn.ailing.Store(err != nil); err != nil {
@@ -130,8 +133,11 @@ func (s *Server) publish(ctx context.Context, conn *connection, definitions []js
 	} else {
 		known.Tools = definitions
 	}
-	s.known = &known
-	s.relabel(f)
+	// A server mostly lists what it did before, and thousands of tools take long to read.
+	if l := s.listing.Load(); l == nil || l.Fault != nil || f != nil || !reflect.DeepEqual(&known, before) {
+		s.known = &known
+		s.relabel(f)
+	}
 	s.listed.Store(notices)
 	s.attempts, s.attemptedAt = s.attempts+1, time.Now()
 	s.become(state, f)
@@ -153,7 +159,7 @@ func (s *Server) markListed(notices uint64) {
 // relabel makes a listing of what is known, under the rules in force. The lock is held.
 func (s *Server) relabel(f *fault.Fault) {
 	cfg, known := s.Config(), s.recall()
-	l := &Listing{Server: s.name, Info: known.Info, Fault: f, byName: map[string]*Tool{}, byAlias: map[string]*Tool{}}
+	l := &Listing{Server: s.name, Info: known.Info, Fault: f, byName: make(map[string]*Tool, len(known.Tools)), byAlias: make(map[string]*Tool, len(known.Tools))}
 	tools, problems := ParseTools(s.name, known.Tools)
 	l.Problems = problems
 	for _, tool := range tools {
@@ -165,7 +171,7 @@ func (s *Server) relabel(f *fault.Fault) {
 		tool.needsTask = tool.needsTask && known.Info.Offers("tasks", "requests", "tools", "call")
 		// A hidden tool can still be looked up, so that a call to it is recorded as denied.
 		if l.byName[tool.Name], l.byAlias[tool.Alias] = tool, tool; !cfg.Hides(tool.Name) {
-			l.Tools, l.toolSum = append(l.Tools, tool), mix(l.toolSum, hash(string(tool.Definition)))
+			l.Tools, l.toolSum = append(l.Tools, tool), mix(l.toolSum, xxhash.Sum64(tool.Definition))
 		}
 	}
 	if l.sum = mix(l.toolSum, hash(s.name, known.Info.Instructions, string(known.Info.Capabilities))); f != nil {
@@ -177,13 +183,6 @@ func (s *Server) relabel(f *fault.Fault) {
 	s.announced = l.toolSum
 }
 
-func hash(parts ...string) uint64 {
-	h := fnv.New64a()
-	for _, part := range parts {
-		h.Write([]byte(part))
-		h.Write([]byte{0})
-	}
-	return h.Sum64()
-}
+func hash(parts ...string) uint64 { return xxhash.Sum64String(strings.Join(parts, "\x00")) }
 
 func mix(sum, next uint64) uint64 { return (sum<<5|sum>>59)*0x9e3779b97f4a7c15 + next }
