@@ -79,6 +79,7 @@ func TestAnswers(t *testing.T) {
 		{"POST /api/calls", `{"server":"open","tool":"echo","arguments":{"a":` + strings.Repeat("[", 1001) + strings.Repeat("]", 1001) + `}}`, 400, []string{"deep"}},
 		{"GET /api/calls?since=yesterday", "", 400, []string{"since must be a time"}},
 		{"POST /api/servers/open/prompts/get", `{"name":"nope"}`, 502, []string{`"party":"server"`}},
+		{"GET /api/servers/open/tools?limit=many", "", 400, []string{"limit must be a whole number"}},
 		{"GET /api/servers/nope/tools", "", 404, []string{"unknown-server"}},
 		{"PUT /api/conversations", "", 405, []string{"takes GET or POST"}},
 		{"GET /api/nope", "", 404, []string{"no route"}},
@@ -90,4 +91,11 @@ func TestAnswers(t *testing.T) {
 		holds(t, c.line, got.body, c.wants...)
 	}
 	equal(t, "the conversation after all that was refused", r.settled(done.ID).Seq, done.Seq)
+}
+
+func TestAListOfToolsCanBeNarrowed(t *testing.T) {
+	r := newRig(t)
+	holds(t, "those with a word in any case", r.fetch("GET /api/servers/open/tools?match=A+RECORD&limit=1", "").body, `"name":"read"`, `"definition":`, `"others":1`)
+	equal(t, "a brief one", r.fetch("GET /api/servers/open/tools?match=echo&brief=true", "").body,
+		`{"tools":[{"name":"echo","alias":"open__echo","description":"Returns its arguments.","repeatable":true,"rule":"allow"}]}`+"\n")
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -127,18 +128,32 @@ func (a *API) listing(r *http.Request) (*upstream.Server, *upstream.Listing, err
 	return server, listing, err
 }
 
-func (a *API) listTools(r *http.Request, _ none) (list contract.ToolList, _ error) {
+func (a *API) listTools(r *http.Request, q contract.ToolQuery) (list contract.ToolList, _ error) {
 	server, listing, err := a.listing(r)
 	if err != nil {
 		return list, err
 	}
-	for _, t := range listing.For(access.From(r.Context())).Tools {
-		list.Tools = append(list.Tools, contract.Tool{
-			Name: t.Name, Alias: t.Alias, Description: t.Description, Repeatable: t.Repeatable,
-			Rule: contract.Rule(server.Config().Rule(t.Name)), Definition: t.Definition,
-		})
+	tools := matching(listing.For(access.From(r.Context())).Tools, q.Match)
+	if q.Limit > 0 && len(tools) > q.Limit {
+		tools, list.Others = tools[:q.Limit], len(tools)-q.Limit
+	}
+	list.Tools = make([]contract.Tool, len(tools))
+	for i, t := range tools {
+		list.Tools[i] = contract.Tool{Name: t.Name, Alias: t.Alias, Description: t.Description, Repeatable: t.Repeatable, Rule: contract.Rule(server.Config().Rule(t.Name))}
+		if !q.Brief {
+			list.Tools[i].Definition = t.Definition
+		}
 	}
 	return list, nil
+}
+
+func matching(tools []*upstream.Tool, text string) []*upstream.Tool {
+	if text = strings.ToLower(text); text == "" {
+		return tools
+	}
+	return slices.DeleteFunc(slices.Clone(tools), func(t *upstream.Tool) bool {
+		return !strings.Contains(strings.ToLower(t.Name+" "+t.Description), text)
+	})
 }
 
 // list returns a server's prompts or resources. One that offers none is not woken.

@@ -61,7 +61,7 @@ func (a *app) completeTools(cmd *cobra.Command, args []string, typed string) ([]
 	case 0:
 		return a.completeServers(cmd, args, typed)
 	case 1:
-		list = lookUp(a, contract.ListTools.At(args[0]), none{})
+		list = lookUp(a, contract.ListTools.At(args[0]), contract.ToolQuery{Match: typed, Brief: true})
 	}
 	return completions(list.Tools, func(t contract.Tool) (string, string) { return t.Name, t.Description })
 }

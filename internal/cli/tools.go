@@ -31,7 +31,11 @@ func toolsCommand(a *app) *cobra.Command {
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = a.withDaemon(func(cmd *cobra.Command, c *client.Client, args []string) error {
-		listings, err := listTools(cmd.Context(), c, args)
+		query := contract.ToolQuery{Brief: !*asJSON}
+		if len(args) == 2 {
+			query = contract.ToolQuery{Match: args[1]}
+		}
+		listings, err := listTools(cmd.Context(), c, args, query)
 		switch {
 		case err != nil:
 			return err
@@ -55,7 +59,7 @@ func toolsCommand(a *app) *cobra.Command {
 }
 
 // listTools asks the named server, or all that are enabled at once.
-func listTools(ctx context.Context, c *client.Client, args []string) (listings []listing, _ error) {
+func listTools(ctx context.Context, c *client.Client, args []string, query contract.ToolQuery) (listings []listing, _ error) {
 	if len(args) > 0 {
 		listings = []listing{{Server: args[0]}}
 	} else {
@@ -72,7 +76,7 @@ func listTools(ctx context.Context, c *client.Client, args []string) (listings [
 	var asking errgroup.Group
 	for i, l := range listings {
 		asking.Go(func() error {
-			list, err := client.Do(ctx, c, contract.ListTools.At(l.Server), none{})
+			list, err := client.Do(ctx, c, contract.ListTools.At(l.Server), query)
 			if listings[i].Tools = list.Tools; err != nil {
 				listings[i].Fault = fault.From(err)
 			}

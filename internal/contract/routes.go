@@ -51,7 +51,7 @@ var (
 	RemoveServer  = adminRoute[None, None]("removeServer", "DELETE /api/servers/{name}", 204, "Remove a server from the config file")
 	RestartServer = route[None, None]("restartServer", "POST /api/servers/{name}/restart", 202, "Restart or reconnect a server")
 	RunDoctor     = adminRoute[None, Diagnosis]("runDoctor", "POST /api/servers/{name}/doctor", 200, "Check a server on a connection of its own")
-	ListTools     = route[None, ToolList]("listTools", "GET /api/servers/{name}/tools", 200, "List a server's tools")
+	ListTools     = route[ToolQuery, ToolList]("listTools", "GET /api/servers/{name}/tools", 200, "List a server's tools")
 	ListPrompts   = route[None, PromptList]("listPrompts", "GET /api/servers/{name}/prompts", 200, "List a server's prompts")
 	GetPrompt     = route[PromptRequest, jsontext.Value]("getPrompt", "POST /api/servers/{name}/prompts/get", 200, "Fill in a prompt; the answer is the server's own result")
 	ListResources = route[None, ResourceList]("listResources", "GET /api/servers/{name}/resources", 200, "List a server's resources")

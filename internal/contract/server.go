@@ -86,12 +86,24 @@ type Tool struct {
 	// Rule is the one that applies, be it the tool's own or that of "*".
 	Rule Rule `json:"rule"`
 	// Definition is the tool as the server lists it, with its inputSchema.
-	Definition jsontext.Value `json:"definition"`
+	Definition jsontext.Value `json:"definition,omitzero"`
 }
 
-// A ToolList holds all of a server's tools.
+// ToolQuery narrows a list of tools, of which a server may have thousands.
+type ToolQuery struct {
+	// Match keeps the tools whose name or description holds this text, in any case.
+	Match string `json:"match,omitempty"`
+	// Limit keeps only so many. Without it, all are given.
+	Limit int `json:"limit,omitzero"`
+	// Brief leaves out the definitions.
+	Brief bool `json:"brief,omitzero"`
+}
+
+// A ToolList holds a server's tools, in its own order.
 type ToolList struct {
 	Tools []Tool `json:"tools"`
+	// Others counts those that match and are past the limit.
+	Others int `json:"others,omitzero"`
 }
 
 // A PromptList holds a server's prompts as it lists them.

@@ -1,10 +1,12 @@
 package show
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 	"github.com/go-json-experiment/json"
@@ -98,23 +100,25 @@ func (p *Printer) JSONLine(v any) error { return p.json(v, jsontext.Multiline(fa
 func (p *Printer) json(v any, layout json.Options) error {
 	data, err := json.Marshal(v, ledger.Lenient, json.Deterministic(true), layout)
 	if err == nil {
-		_, err = io.WriteString(p.w, escapeControls(string(data))+"\n")
+		_, err = p.w.Write(append(escapeControls(data), '\n'))
 	}
 	return err
 }
 
 // escapeControls spells out the characters that JSON allows raw but that a terminal
 // would obey. The value stays the same.
-func escapeControls(data string) string {
-	var b strings.Builder
-	for _, r := range data {
-		if r > '~' && Text(string(r)) != string(r) {
-			fmt.Fprintf(&b, `\u%04x`, r)
-		} else {
-			b.WriteRune(r)
+func escapeControls(data []byte) (escaped []byte) {
+	for {
+		i := bytes.IndexFunc(data, highControl)
+		switch {
+		case i < 0 && escaped == nil:
+			return data
+		case i < 0:
+			return append(escaped, data...)
 		}
+		r, size := utf8.DecodeRune(data[i:])
+		escaped, data = fmt.Appendf(append(escaped, data[:i]...), `\u%04x`, r), data[i+size:]
 	}
-	return b.String()
 }
 
 // maxCell is the widest that a table's cell may be, in columns.
@@ -136,14 +140,17 @@ func (p *Printer) Table(header string, rows [][]any) {
 			if !ok {
 				styled.Text = fmt.Sprint(cell)
 			}
-			line[i] = p.render(Styled{styled.Style, Line(styled.Text, maxCell)})
-			widths[i] = max(widths[i], ansi.StringWidth(line[i]))
+			if line[i] = p.render(Styled{styled.Style, Line(styled.Text, maxCell)}); i < len(row)-1 {
+				widths[i] = max(widths[i], ansi.StringWidth(line[i]))
+			}
 		}
 		cells = append(cells, line)
 	}
+	var text strings.Builder
 	for _, line := range cells {
-		_, _ = io.WriteString(p.w, p.align(line, widths)+"\n")
+		text.WriteString(p.align(line, widths) + "\n")
 	}
+	_, _ = io.WriteString(p.w, text.String())
 }
 
 // minLastCell is the least that is worth keeping of a last cell that does not fit.
@@ -156,8 +163,11 @@ func (p *Printer) align(cells []string, widths []int) string {
 	for i, cell := range cells[:last] {
 		b.WriteString(cell + strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)+2))
 	}
-	if room := p.Columns() - ansi.StringWidth(b.String()); p.Terminal && room >= minLastCell {
-		return strings.TrimRight(b.String()+ansi.Truncate(cells[last], room, "…"), " ")
+	rest := cells[last]
+	if p.Terminal {
+		if room := p.Columns() - ansi.StringWidth(b.String()); room >= minLastCell {
+			rest = ansi.Truncate(rest, room, "…")
+		}
 	}
-	return strings.TrimRight(b.String()+cells[last], " ")
+	return strings.TrimRight(b.String()+rest, " ")
 }

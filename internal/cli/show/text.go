@@ -22,18 +22,26 @@ func Text(s string) string {
 			return -1
 		case r < ' ':
 			return '␀' + r
-		case unicode.IsControl(r), r >= 0x202a && r <= 0x202e, r >= 0x2066 && r <= 0x2069: // C1, and overrides of direction
+		case highControl(r):
 			return unicode.ReplacementChar
 		}
 		return r
 	}, s)
 }
 
+// highControl reports whether r is DEL, a C1 control or an override of direction.
+func highControl(r rune) bool {
+	return r >= 0x7f && r <= 0x9f || r >= 0x202a && r <= 0x202e || r >= 0x2066 && r <= 0x2069
+}
+
 // Line returns s as Text does, but on one line of at most width columns.
 func Line(s string, width int) string {
 	// No column takes this many bytes, so megabytes are not scanned to show a line.
-	s = s[:min(len(s), 64*width)]
-	return ansi.Truncate(strings.Join(strings.Fields(Text(s)), " "), width, "…")
+	s = strings.Join(strings.Fields(Text(s[:min(len(s), 64*width)])), " ")
+	if len(s) <= width { // No character is wider than its bytes.
+		return s
+	}
+	return ansi.Truncate(s, width, "…")
 }
 
 // Duration rounds d to what a person would say.
