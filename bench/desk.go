@@ -23,22 +23,23 @@ const (
 
 // A desk is the trivial server with all else that a server may offer.
 type desk struct {
-	toolList func() []byte
+	toolList []byte
 
 	mu        sync.Mutex
 	documents map[int][]byte // as JSON strings, by size
 }
 
-func newDesk(tools int) *desk {
-	return &desk{documents: map[int][]byte{}, toolList: sync.OnceValue(func() []byte {
-		random := rand.New(rand.NewPCG(7, 8))
-		list := fmt.Appendf(nil, `%s,{"name":%q,"description":"Returns a document.","inputSchema":%s,"annotations":{"readOnlyHint":true}},{"name":%q,"description":"Asks.","inputSchema":%[3]s}`,
-			strings.TrimSuffix(toolList, "]}"), documentTool, toolSchema, askTool)
-		for n := range tools - ownTools {
-			list = appendTool(append(list, ','), random, n)
-		}
-		return append(list, "]}"...)
-	})}
+func newDesk(toolList []byte) *desk { return &desk{toolList: toolList, documents: map[int][]byte{}} }
+
+// deskTools is a result of tools/list with so many tools.
+func deskTools(tools int) []byte {
+	random := rand.New(rand.NewPCG(7, 8))
+	list := fmt.Appendf(nil, `%s,{"name":%q,"description":"Returns a document.","inputSchema":%s,"annotations":{"readOnlyHint":true}},{"name":%q,"description":"Asks.","inputSchema":%[3]s}`,
+		strings.TrimSuffix(toolList, "]}"), documentTool, toolSchema, askTool)
+	for n := range tools - ownTools {
+		list = appendTool(append(list, ','), random, n)
+	}
+	return append(list, "]}"...)
 }
 
 // appendTool makes up a definition. They average 700 bytes.
@@ -80,7 +81,7 @@ func (d *desk) appendReply(out, message []byte) ([]byte, error) {
 	const result, text = `{"jsonrpc":"2.0","id":%s,"result":%s}` + "\n", `{"jsonrpc":"2.0","id":%s,"result":{"content":[{"type":"text","text":`
 	switch {
 	case m.Method == "tools/list":
-		return fmt.Appendf(out, result, m.ID, d.toolList()), nil
+		return fmt.Appendf(out, result, m.ID, d.toolList), nil
 	case deskResults[m.Method] != "":
 		return fmt.Appendf(out, result, m.ID, deskResults[m.Method]), nil
 	case m.Params.Name == documentTool:

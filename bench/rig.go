@@ -4,7 +4,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"waybill/internal/contract"
 	"waybill/internal/testserver"
@@ -45,14 +46,15 @@ type rig struct {
 
 func newRig(s *scope, z size, data, profile string) *rig {
 	stdio := func(tools int, approval string) harness.Object {
-		return harness.Object{"command": self(s), "args": []string{"server", "--tools", strconv.Itoa(tools)}, "approval": approval}
+		list := writeJSON(s, jsontext.Value(deskTools(tools)))
+		return harness.Object{"command": self(s), "args": []string{"server", "--tools", list}, "approval": approval}
 	}
 	remote := func(transport string, handler http.Handler) harness.Object {
 		server := httptest.NewServer(handler)
 		s.Cleanup(server.Close)
 		return harness.Object{"type": transport, "url": server.URL + "/mcp"}
 	}
-	desk := replier(newDesk(ownTools).appendReply)
+	desk := replier(newDesk(deskTools(ownTools)).appendReply)
 	r := &rig{scope: s, size: z, model: serveObedientModel(s), timed: map[string]bool{}, entries: map[string]harness.Object{
 		deskServer: stdio(ownTools, "allow"), catalogServer: stdio(z.tools, "allow"), askingServer: stdio(ownTools, "ask"),
 		httpServer: remote("http", desk), oldServer: remote("sse", &sseServer{reply: desk}), lockedServer: remote("http", new(testserver.Authority).Wrap(desk)),

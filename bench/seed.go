@@ -42,7 +42,7 @@ func (z size) seed(s *scope, dir string) {
 		}
 		for n := range z.calls {
 			id := ledger.NewCallID()
-			add(id, append(seedCall(random, id, ledger.DoorGateway, n), event(id, &ledger.CallDelivered{}, "")))
+			add(id, seedCall(random, id, ledger.DoorGateway, n))
 		}
 		for n := range z.conversations {
 			add(ledger.NewConversationID(), seedConversation(random, fmt.Sprint("Conversation ", n+1), "Hello.", 10))
@@ -68,7 +68,7 @@ func event(call string, body ledger.Body, payload string) ledger.Event {
 	return e
 }
 
-// seedCall is the nth call, from received to ended. One in a hundred is answered
+// seedCall is the nth call, from received to delivered. One in a hundred is answered
 // with an error, and one in a thousand is never answered.
 func seedCall(random *rand.Rand, id string, door ledger.Door, n int) []ledger.Event {
 	received := &ledger.CallReceived{Door: door, Server: pick(random, seedServers), Tool: pick(random, seedTools), State: ledger.Queued}
@@ -83,6 +83,7 @@ func seedCall(random *rand.Rand, id string, door ledger.Door, n int) []ledger.Ev
 		event(id, received, fmt.Sprintf(`{"text":%q}`, sentence(random, 15))),
 		event(id, &ledger.CallSent{Repeatable: true}, ""),
 		end,
+		event(id, &ledger.CallDelivered{}, ""),
 	}
 }
 

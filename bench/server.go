@@ -32,16 +32,19 @@ const (
 )
 
 func serverCommand() *cobra.Command {
-	var listen string
-	var tools int
+	var listen, tools string
 	cmd := &cobra.Command{
 		Use:   "server",
 		Short: "Be the trivial MCP server that stands behind every gateway and agent",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			reply := replier(appendReply)
-			if tools > 0 {
-				reply = newDesk(tools).appendReply
+			if tools != "" {
+				list, err := os.ReadFile(tools)
+				if err != nil {
+					return err
+				}
+				reply = newDesk(list).appendReply
 			}
 			if listen != "" {
 				return http.ListenAndServe(listen, reply)
@@ -50,7 +53,7 @@ func serverCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&listen, "listen", "", "serve Streamable HTTP on `HOST:PORT` instead of stdio")
-	cmd.Flags().IntVar(&tools, "tools", 0, "be a server with `N` tools, prompts, resources and questions instead")
+	cmd.Flags().StringVar(&tools, "tools", "", "offer the tools that `FILE` lists, and prompts and resources too")
 	return cmd
 }
 

@@ -10,17 +10,19 @@ import (
 	"waybill/internal/contract"
 )
 
-// settleTime is how long a daemon is left alone before it counts as idle.
-const settleTime = 300 * time.Millisecond
-
 func timeStarting(r *rig) {
 	r.use(deskServer)
+	timeStart(r, "with few tools")
 	long := r.copyOfLong()
-	timeStart(r, "", long, "in the long conversation")
+	timeResuming(r, long, "in the long conversation")
 	ask(r, contract.EraseConversation.At(long), none{})
 
 	r.use(deskServer, catalogServer)
-	timeStart(r, " with all tools cached", r.d.NewConversation().ID, "that has all tools")
+	timeStart(r, "with all tools")
+	long = r.copyOfLong()
+	timeResuming(r, long, "there, with all tools cached")
+	ask(r, contract.EraseConversation.At(long), none{})
+	timeResuming(r, r.d.NewConversation().ID, "that offers all tools")
 
 	r.time(r.covers(contract.Shutdown.Operation, "until the process has ended"), func() {
 		ask(r, contract.Shutdown, none{})
@@ -32,18 +34,22 @@ func timeStarting(r *rig) {
 	r.d.Start()
 }
 
-func timeStart(r *rig, with, id, which string) {
+func timeStart(r *rig, with string) {
+	r.d.Stop()
+	_, name := r.command("serve, " + with + ", until it answers")
+	r.time(name, r.d.Start)
+	time.Sleep(r.rest)
+	r.record("idle "+with+", MiB", pids{r.d.PID()}.residentMiB())
+}
+
+// timeResuming runs from the start of the process until a viewer has the turn's end.
+func timeResuming(r *rig, id, which string) {
 	sent, o := r.hang(id)
 	r.d.Kill()
-	r.time("start after `kill -9` and finish a turn "+which, func() {
+	r.time("after `kill -9`, start and finish a turn "+which, func() {
 		r.d.Start()
 		r.await(id, sent, o)
 	})
-	r.d.Kill()
-	_, name := r.command("serve, after `kill -9`" + with + " until it answers")
-	r.time(name, r.d.Start)
-	time.Sleep(settleTime)
-	r.record("idle"+with+", MiB", pids{r.d.PID()}.residentMiB())
 }
 
 func timeDaemon(r *rig) {

@@ -41,7 +41,7 @@ func timeDemo(r *rig) {
 func timeInstalling(r *rig) {
 	servers := harness.Object{}
 	for n := range 1 + r.tools/100 {
-		servers[fmt.Sprint("server", n)] = harness.Object{"command": self(r.scope), "args": []string{"server", "--tools", text(ownTools + n)}}
+		servers[fmt.Sprint("server", n)] = harness.Object{"command": self(r.scope), "args": []string{"server", "--tools", text(n)}}
 	}
 	client, config := filepath.Join(r.d.Home, ".cursor", "mcp.json"), writeJSON(r.scope, harness.Object{})
 	r.must(os.MkdirAll(filepath.Dir(client), 0o700))

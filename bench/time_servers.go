@@ -14,9 +14,10 @@ import (
 func timeTools(r *rig) {
 	r.use(deskServer, catalogServer)
 	r.want(len(timed(r, "", contract.ListServers, none{}).Servers) == 2)
-	tools := decode[contract.ToolList](r, download(r, "", contract.ListTools.At(catalogServer), none{})).Tools
+	tools := timed(r, "", contract.ListTools.At(catalogServer), contract.ToolQuery{}).Tools
 	r.want(len(tools) == r.tools)
 	last := tools[len(tools)-1].Name
+	r.want(timed(r, "that match a name", contract.ListTools.At(catalogServer), contract.ToolQuery{Match: last}).Tools[0].Name == last)
 	r.run("servers", text(r.tools))
 	r.run("tools", last)
 	r.run("tools SERVER TOOL", "inputSchema", catalogServer, last)
