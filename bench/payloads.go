@@ -68,6 +68,11 @@ func passages() (all []passage) {
 		add(kind+": connector, streamed", nil, through(func(c *carrier, order string) { c.connector(order, true) }))
 		all = append(all, passage{kind + ": four writes at once", rawserver.JSON, nil, func(c *carrier) { c.atOnce(4, func(i int) { c.gateway(c.order(kind, i)) }) }, 4})
 	}
+	add("result: six in a row, in a conversation", nil, func(c *carrier) {
+		for c.turn(c.order("result", 0)); len(c.conversation.Calls()) < 6; {
+			c.ask("Call.")
+		}
+	})
 	add("a message with a file", nil, (*carrier).attach)
 	stored := func(c *carrier) { c.turn(c.order("result", 0)) }
 	add("stored: calls show", stored, func(c *carrier) { c.command("calls", "show", c.conversation.Calls()[0].ID) })

@@ -40,7 +40,7 @@ func newCarrier(s *scope, transport rawserver.Transport, size int) *carrier {
 	model := scripted.New(func(r *scripted.Request) scripted.Reply {
 		if results := r.Results(); len(results) > 0 {
 			return scripted.Say(results[0].Text[:min(100, len(results[0].Text))])
-		} else if r.Prompt() == "Call." {
+		} else if r.Prompt() == "Call." && !r.NoCalls {
 			return scripted.Reply{Calls: []scripted.Call{{Name: "raw__write", Arguments: c.arguments.Load().(string)}}, Pace: time.Nanosecond}
 		}
 		return scripted.Say("Very well.")
@@ -118,7 +118,12 @@ func (c *carrier) dictate(order string) string {
 func (c *carrier) turn(order string) {
 	order = c.dictate(order)
 	c.conversation = c.NewConversation()
-	c.expect([]byte(c.ask("Call.")), []byte(rawserver.Receipt([]byte(order))))
+	// Arguments that fill the context are summarised away, with their result.
+	if answer := c.ask("Call."); len(order) < c.size/2 {
+		c.expect([]byte(answer), []byte(rawserver.Receipt([]byte(order))))
+	} else {
+		c.expect(c.conversation.Read().Calls[0].Result, []byte(rawserver.Receipt([]byte(order))))
+	}
 }
 
 func (c *carrier) ask(prompt string) string {
@@ -153,7 +158,7 @@ func (c *carrier) command(args ...string) {
 	}
 }
 
-func (c *carrier) storedResult() []byte { return rawserver.Result([]byte(c.order("result", 0))) }
+func (c *carrier) storedResult() []byte { return rawserver.Result([]byte(c.arguments.Load().(string))) }
 
 func (c *carrier) fetch(path string) {
 	c.expect(c.Do(c.NewRequest(http.MethodGet, path, nil)).Body, c.storedResult())

@@ -80,12 +80,15 @@ func writeText(w io.Writer, raw jsontext.Value) {
 	if raw.Kind() != '"' {
 		return
 	}
+	var quoted, text []byte
 	for rest := raw[1 : len(raw)-1]; len(rest) > 0; {
 		n := min(stretch, len(rest))
 		for n < len(rest) && (!utf8.RuneStart(rest[n]) || slices.Contains(rest[n-longestEscape:n], '\\')) {
 			n++
 		}
-		_, _ = io.WriteString(w, mcpwire.Text(slices.Concat(raw[:1], rest[:n], raw[:1])))
+		quoted = append(append(append(quoted[:0], '"'), rest[:n]...), '"')
+		text, _ = jsontext.AppendUnquote(text[:0], quoted) // What is not Unicode becomes U+FFFD.
+		_, _ = w.Write(text)
 		rest = rest[n:]
 	}
 }

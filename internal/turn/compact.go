@@ -95,7 +95,11 @@ func (p *prompt) tokens(s *state, m *message) int {
 	}
 	size, calls := len(m.Payload), callsOf(m.reply())
 	for _, part := range calls {
-		size += min(len(s.calls[part.Call].Result), p.resultBudget(len(calls)))
+		if c, budget := s.calls[part.Call], p.resultBudget(len(calls)); c.abridged == nil {
+			size += min(len(c.Result), budget)
+		} else {
+			size += budget
+		}
 	}
 	return toolrules.Tokens(size)
 }

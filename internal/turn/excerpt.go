@@ -41,16 +41,17 @@ func (p *prompt) resultBudget(results int) int {
 // pageSize leaves room for a few pages in one round.
 func (p *prompt) pageSize() int { return min(maxPage, p.resultBudget(4)*3/4) }
 
-// excerpt returns text, or its start and end if it is over the budget.
-func excerpt(id, text string, budget int) string {
-	if len(text) <= budget {
+// excerpt returns text, or its start and end if it is over the budget. It may
+// already have lost cut bytes from its middle.
+func excerpt(id, text string, cut, budget int) string {
+	if cut == 0 && len(text) <= budget {
 		return text
 	}
 	// An excerpt is for finding one's way, so it is smaller than the budget allows.
 	shown := min(budget, maxPage)
 	start, end := head(text, shown*3/4), text[boundary(text, len(text)-shown/8):]
 	return fmt.Sprintf("%s\n\n[This result has %d bytes, and %d are left out here. To read on, call %s with {\"id\": %q, \"offset\": %d}, or search it with \"query\".]\n\n%s",
-		start, len(text), len(text)-len(start)-len(end), resultTool.Name, id, len(start), end)
+		start, cut+len(text), cut+len(text)-len(start)-len(end), resultTool.Name, id, len(start), end)
 }
 
 // head returns at most size bytes of text, in whole characters.
@@ -68,12 +69,15 @@ func boundary(text string, i int) int {
 }
 
 // readResult answers a call of resultTool. It reads only this conversation's calls.
-func readResult(s *state, arguments mcpwire.Object, size int) (answer string, isError bool) {
-	c := s.calls[arguments.Text("id")]
-	if c == nil || c.Result == nil {
+func (p *prompt) readResult(s *state, arguments mcpwire.Object) (answer string, isError bool) {
+	c, reply, size := s.calls[arguments.Text("id")], p.reread[arguments.Text("id")], p.pageSize()
+	if c != nil && reply == nil {
+		reply = c.Result
+	}
+	if reply == nil {
 		return fmt.Sprintf("No call of this conversation has the id %q and a result.", arguments.Text("id")), true
 	}
-	text := c.read().Text
+	text := c.read(reply).Text
 	offset, _ := strconv.Atoi(string(arguments.Get("offset"))) // Without one, from the start.
 	offset = boundary(text, offset)
 	if query := arguments.Text("query"); query != "" {

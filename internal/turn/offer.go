@@ -156,7 +156,7 @@ func (r runner) receive(s *state, c model.Call, catalog *upstream.Catalog) []led
 	case known && c.Name == searchTool.Name:
 		outcome.Body, outcome.Payload = &ledger.CallAnswered{}, r.search(catalog, arguments)
 	case known && c.Name == resultTool.Name:
-		text, isError := readResult(s, arguments, r.prompt.pageSize())
+		text, isError := r.prompt.readResult(s, arguments)
 		outcome.Body, outcome.Payload = &ledger.CallAnswered{IsError: isError}, dispatch.TextResult(text, isError)
 	default:
 		unknown := fault.New(fault.Model, "unknown-tool", "no tool is named %q", c.Name)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"waybill/internal/config"
 	"waybill/internal/ledger"
@@ -30,6 +31,8 @@ type prompt struct {
 	// These reach the model at its next step.
 	calls   []ledger.Part
 	pending model.Input
+	// reread holds, while a reply is recorded, the abridged results that it asks for.
+	reread map[string]jsontext.Value
 }
 
 // follow reads the events that the history has gained.
@@ -135,7 +138,12 @@ func (p *prompt) flush(s *state) {
 
 // answer is a server's reply as the model gets it, when it is one of so many.
 func (p *prompt) answer(c *call, of int) model.Result {
-	result := c.read()
+	if short := c.abridged; short != nil {
+		result := short.Result
+		result.Text = excerpt(c.ID, short.Text, short.cut, p.resultBudget(of))
+		return result
+	}
+	result := c.read(c.Result)
 	if c.Server == CallerServer {
 		result.Found = callerFound(c.Result)
 		return result
@@ -143,7 +151,7 @@ func (p *prompt) answer(c *call, of int) model.Result {
 	if c.Server == ownServer && c.Tool == searchTool.Name {
 		result.Found = FoundTools(result.Text)
 	}
-	result.Text = excerpt(c.ID, result.Text, p.resultBudget(of))
+	result.Text = excerpt(c.ID, result.Text, 0, p.resultBudget(of))
 	return result
 }
 
@@ -164,11 +172,11 @@ func outcome(state ledger.CallState, isError bool) string {
 }
 
 // read converts the server's reply, whole.
-func (c *call) read() (result model.Result) {
+func (c *call) read(reply jsontext.Value) (result model.Result) {
 	if c.RPCError {
-		result.IsError, result.Text = true, "The server answered with an error: "+string(c.Result)
+		result.IsError, result.Text = true, "The server answered with an error: "+string(reply)
 	} else {
-		result = model.ReadResult(c.Result)
+		result = model.ReadResult(reply)
 	}
 	result.Call = c.ID
 	return result

@@ -25,6 +25,8 @@ type state struct {
 	calls map[string]*call
 	// open are the calls that have not ended.
 	open []*call
+	// bulky are the calls that have got a large result since the last step began.
+	bulky []*call
 	// connectedAt says, by server, which process or session last answered.
 	connectedAt map[string]time.Time
 
@@ -42,6 +44,9 @@ type call struct {
 	// account is what the model is told of a call that ended with no answer. A late
 	// answer does not change it.
 	account string
+	// abridged, if set, has taken the place of the result, which is in the event at answeredAt.
+	abridged   *abridgement
+	answeredAt ledger.Seq
 	// resetBy is its answer, if that showed the server's state to be gone.
 	resetBy ledger.Seq
 }
@@ -136,6 +141,7 @@ func (s *state) applyTurn(e ledger.Event) {
 		s.joinQueue()
 		s.turn.outcome, s.turn.stopping, s.step.open = b.Outcome, false, false
 	case *ledger.StepStarted:
+		s.abridge()
 		s.joinQueue()
 		s.add(e)
 		s.step.supersede()
@@ -188,6 +194,7 @@ func (s *state) applyCall(e ledger.Event) {
 	c.Apply(s.ID, e)
 	if answer, ok := e.Body.(*ledger.CallAnswered); ok {
 		s.noteAnswer(c, e, answer)
+		s.noteResult(c, e.Seq)
 	}
 	if i := slices.Index(s.open, c); i >= 0 && c.State.Ended() {
 		if s.open = slices.Delete(s.open, i, i+1); c.State != ledger.Answered {
@@ -208,6 +215,7 @@ func (s *state) noteAnswer(c *call, e ledger.Event, answer *ledger.CallAnswered)
 		s.connectedAt[c.Server] = at
 	}
 	if answer.Late || c.resetBy == e.Seq {
+		e.Payload = nil // The call has it, for as long as it is needed.
 		s.queue = append(s.queue, e)
 	}
 }

@@ -69,6 +69,10 @@ func (r runner) step(ctx context.Context) error {
 	if failure, ok := errors.AsType[*model.Error](err); ok {
 		return r.recover(ctx, failure)
 	}
+	if err == nil {
+		r.prompt.reread, err = r.reread(ctx, reply)
+		defer clear(r.prompt.reread)
+	}
 	if err != nil {
 		return err
 	}

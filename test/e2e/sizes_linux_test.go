@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"waybill/internal/ledger"
 	"waybill/internal/mcpwire"
 	"waybill/test/harness"
 	"waybill/test/rawserver"
@@ -45,6 +46,25 @@ func TestResultsAtTheLimitsPassAndThosePastThemSpoilOnlyTheirCalls(t *testing.T)
 		defer release()
 		contains(w.t, "the refusal of a reply that has not ended", through(w, "read", rawserver.Order{Size: maxMessage + 1<<20, HoldEnd: end}.JSON(0)), "64 MiB")
 	})
+}
+
+// Together these results, or these viewers' copies of one, would be far over the cap.
+func TestMemoryDoesNotGrowWithAConversationsResultsOrItsViewers(t *testing.T) {
+	takesLong(t)
+	w := newWorld(t, obey).startCapped(rawserver.SSE)
+	c := w.NewConversation()
+	for range 12 {
+		order := rawserver.Order{Size: maxMessage}.JSON(0)
+		c.Send("raw__read " + order)
+		contains(t, "the answer", c.Await(ledger.StatusIdle).Answer(), rawserver.Receipt([]byte(order)))
+	}
+	crowd := newCrowd(w)
+	for range 12 {
+		crowd.members.Go(func() { crowd.Conversation(c.ID).View(0).Until(&ledger.CallAnswered{}) })
+	}
+	crowd.dismiss()
+	contains(t, "a backup", w.succeeds(w.Data, "backup", "all.backup"), "1 conversation")
+	w.succeeds(w.Data, "verify")
 }
 
 // nested returns arguments that are so many levels deep.
