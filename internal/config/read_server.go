@@ -19,7 +19,7 @@ import (
 var (
 	serverKeys = vocabulary{
 		ours: `command|cmd args|arguments env|environment envFile cwd|workingDirectory url|serverUrl|baseUrl|httpUrl
-			headers|httpHeaders transport|type|transportType caFile oauth disabled enabled|isActive shared roots timeouts
+			headers|httpHeaders transport|type|transportType caFile oauth disabled enabled|isActive shared legacy roots timeouts
 			approval repeatable enabledTools|includeTools|tools disabledTools|excludeTools`,
 		foreign: `name id title description icon version gallery source dev settings timeout initTimeout startupTimeoutSec
 			toolTimeoutSec autoApprove alwaysAllow trust watchPaths alwaysLoad required`,
@@ -44,7 +44,7 @@ func (r *reader) server(n jsonc.Node) *Server {
 		s.Disabled = r.flag(o["disabled"]) || r.isOff(o["enabled"])
 		r.connection(s, n, o)
 		r.rules(s, o)
-		s.Private, s.Roots = r.isOff(o["shared"]), each(o["roots"], r.root)
+		s.Private, s.Legacy, s.Roots = r.isOff(o["shared"]), r.flag(o["legacy"]), each(o["roots"], r.root)
 		s.Timeouts = r.serverTimeouts(r.object(o["timeouts"], serverTimeoutKeys))
 		if timeout := n.Get("timeout"); timeout.Kind() == '{' || timeout.Kind() == '"' {
 			r.warn(timeout, "config-unknown-key", "is not a setting, and has no effect", `did you mean "timeouts"?`)

@@ -60,6 +60,8 @@ type Server struct {
 
 	// Private gives each gateway client its own instance. It is "shared": false.
 	Private bool
+	// Legacy has a server that speaks both eras of MCP spoken to in the older.
+	Legacy bool
 	// Roots are the absolute paths of the folders offered to the server.
 	Roots    []string
 	Timeouts ServerTimeouts
@@ -132,7 +134,7 @@ func lookUp[T comparable](values map[string]T, name string, cautiousFirst ...T) 
 // SameConnection reports whether a connection made for s also serves t, so that a
 // change of rules or timeouts restarts nothing.
 func (s *Server) SameConnection(t *Server) bool {
-	return s.Disabled == t.Disabled && s.Transport == t.Transport &&
+	return s.Disabled == t.Disabled && s.Transport == t.Transport && s.Legacy == t.Legacy &&
 		s.Command == t.Command && slices.Equal(s.Args, t.Args) && maps.Equal(s.Env, t.Env) && s.Cwd == t.Cwd &&
 		s.URL == t.URL && maps.Equal(s.Headers, t.Headers) && s.CAFile == t.CAFile &&
 		slices.Equal(s.Roots, t.Roots) && reflect.DeepEqual(s.OAuth, t.OAuth) && reflect.DeepEqual(s.Fault, t.Fault)

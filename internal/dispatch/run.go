@@ -29,6 +29,9 @@ const (
 var errInterrupted = fault.New(fault.Waybill, "interrupted", "Waybill stopped while the call was in flight, so any answer was lost").
 	WithRemedy("check whether the call took effect before running it again")
 
+var errNowAWrite = fault.New(fault.Waybill, "interrupted", "the call got no answer, and its tool no longer counts as safe to repeat").
+	WithRemedy("%s", errInterrupted.Remedy)
+
 // run advances the call from whatever its record says, so a call that was found
 // after a crash takes the same path as a new one.
 func (c *Call) run() {
@@ -137,18 +140,14 @@ func (c *Call) exchange(r *Record) (reply upstream.Reply, err error) {
 			return reply, err
 		}
 	}
-	listing, err := c.server.Listing(c.ctx)
-	if err != nil {
+	if _, err := c.server.Listing(c.ctx); err != nil { // It may be about to change.
 		return reply, err
 	}
-	tool := listing.Tool(r.Tool)
-	repeatable := tool != nil && tool.Repeatable
-
 	request := c.request.Upstream
 	request.Method, request.Progress, request.Late = "tools/call", c.progressed, c.late
 	request.Tasked, request.Task = c.tasked, r.task
 	request.Owner = cmp.Or(request.Owner, c.cursor.Stream())
-	request.Sending = func() error { return c.sending(repeatable) }
+	request.Sending = func() error { return c.sending(c.server.Repeatable(r.Tool)) }
 	switch {
 	case c.asksPerson():
 		request.Ask, request.PassInput, request.Capabilities = c.askPerson, true, capabilities
@@ -178,6 +177,9 @@ func (c *Call) sending(repeatable bool) error {
 	return c.cursor.Update(c.ctx, func() ([]ledger.Event, error) {
 		if c.record.State.Ended() || !c.ours() {
 			return nil, errors.New("the call ended or moved before it was sent")
+		}
+		if c.record.repeats > 0 && !repeatable {
+			return nil, errNowAWrite
 		}
 		return []ledger.Event{c.record.event(&ledger.CallSent{Repeatable: repeatable}, nil)}, nil
 	})
@@ -241,7 +243,10 @@ func (c *Call) answered(reply upstream.Reply) error {
 // late records an answer that came after the call was given up.
 func (c *Call) late(reply upstream.Reply) {
 	go func() {
-		<-c.done
+		// An error that answers our own leaving is not the outcome of a call that is still open.
+		if <-c.done; reply.IsError && errors.Is(c.err, ErrClosing) {
+			return
+		}
 		if err := c.answered(reply); err != nil && !fault.Is(err, ledger.CodeNotFound) {
 			c.d.logger.Error("could not record a late answer", "call", c.id, "error", err)
 		}

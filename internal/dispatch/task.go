@@ -3,7 +3,6 @@ package dispatch
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -46,9 +45,7 @@ func (c *Call) resumeTask(r *Record) (upstream.Reply, error) {
 		if !ok || failure.MayHaveRun || failure.Fault.Party != fault.Network || reaches == maxReaches {
 			return reply, &upstream.Error{Fault: fault.From(err), MayHaveRun: true}
 		}
-		select {
-		case <-time.After(mcpwire.Backoff(reaches - 1)):
-		case <-c.ctx.Done():
+		if !mcpwire.Sleep(c.ctx, mcpwire.Backoff(reaches-1)) {
 			return reply, err
 		}
 	}

@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"waybill/internal/config"
@@ -198,4 +199,49 @@ func TestAServerCrashLeavesAWriteUnknownAndTheClientWorking(t *testing.T) {
 		has(t, c.call("s__read", `{}`), ok)
 		ran(t, s, "write", 1)
 	})
+}
+
+func TestAHintFromAnEarlierRunOfTheServerRepeatsNoWrite(t *testing.T) {
+	t.Parallel()
+	r, s := withServer(t, legacy)
+	c := r.connect(legacy, "/mcp/s", "app", `{}`)
+	c.call("read", `{}`)
+	var catalog []byte
+	eventually(t, "the catalog to be kept", func() bool {
+		catalog, _ = r.store.Value(t.Context(), "catalog", "s")
+		return catalog != nil
+	})
+	has(t, string(catalog), `"readOnlyHint":false`)
+	outdated := strings.ReplaceAll(string(catalog), `"readOnlyHint":false`, `"readOnlyHint":true`)
+	must(t, r.store.SetValue(t.Context(), "catalog", "s", []byte(outdated)))
+	r.restart()
+	has(t, c.call("write", `{"crash":true}`), "outcome is unknown")
+	ran(t, s, "write", 1)
+}
+
+func TestAServersErrorAtOurOwnShutdownIsNotTakenForTheOutcome(t *testing.T) {
+	t.Parallel()
+	r, s := withServer(t, legacy, hasty)
+	c := r.connect(legacy, "/mcp/s", "hasty", `{}`)
+	c.call("write", held)
+	s.Await(testserver.Received, "write", 1)
+	r.dispatcher.Close()
+	s.Await(testserver.Cancelled, "write", 1)
+	c.result("prompts/list", `{}`) // By its reply, the error has come.
+	r.restart()
+	has(t, r.awaitCall(ledger.Unknown).Fault.Report(), "party: waybill")
+}
+
+func TestACallIsNotSentAgainOnceItsToolCountsAsAWrite(t *testing.T) {
+	t.Parallel()
+	r, s := withServer(t, legacy, hasty)
+	r.connect(legacy, "/mcp/s", "hasty", `{}`).call("read", held)
+	s.Await(testserver.Received, "read", 1)
+	r.dispatcher.Close()
+	entry := s.Entry("s")
+	entry.Repeatable = map[string]bool{"read": false}
+	r.source = config.Static(config.Config{Servers: []*config.Server{entry}})
+	r.restart()
+	has(t, r.awaitCall(ledger.Unknown).Fault.Message, "no longer counts as safe")
+	ran(t, s, "read", 1)
 }

@@ -103,10 +103,7 @@ func (g *Gateway) keepUses() {
 		if err := g.uses.save(); err != nil {
 			g.log.Warn("cannot keep which servers the clients have used", "error", err)
 		}
-		select {
-		case <-time.After(usesPause):
-		case <-g.ctx.Done():
-		}
+		mcpwire.Sleep(g.ctx, usesPause)
 	}
 }
 

@@ -202,7 +202,7 @@ func (c *Client) Shutdown(ctx context.Context) {
 // Close fails the requests under way, and ends the process or the session.
 func (c *Client) Close() {
 	c.closing.Do(func() {
-		c.fail(closedFault(), nil)
+		c.fail(ClosedFault(), nil)
 		c.mu.Lock()
 		if c.stop(); c.alarm != nil {
 			c.alarm.Stop()
@@ -213,8 +213,8 @@ func (c *Client) Close() {
 	})
 }
 
-// sleep waits, and reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
+// Sleep waits, and reports false if ctx ended first.
+func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
 		return true

@@ -91,7 +91,7 @@ func timed() Request {
 
 // person takes a day to answer.
 func person(ctx context.Context, _, _ string, _ Object) (jsontext.Value, error) {
-	sleep(ctx, 24*time.Hour)
+	Sleep(ctx, 24*time.Hour)
 	return Quote("answer"), ctx.Err()
 }
 
@@ -105,7 +105,7 @@ func mayHaveRun(t *testing.T, err error, code, words string) {
 func TestProgressKeepsACallAliveUpToItsTotalTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &stage{play: func(ctx context.Context, m Message, out events) {
-			for i := int64(0); m.IsRequest() && sleep(ctx, 50*time.Second); i++ {
+			for i := int64(0); m.IsRequest() && Sleep(ctx, 50*time.Second); i++ {
 				if i == ownID(m.Params.Get("steps")) {
 					out.result(m, "{}")
 					return
@@ -260,7 +260,7 @@ func TestALegacyTaskKeepsItsProgressAndOutlivesACutStream(t *testing.T) {
 			if m.Params.Get("task") != nil {
 				call = m
 				out.result(m, `{"task":{"taskId":"7","status":"working"}}`)
-			} else if asked++; sleep(ctx, 10*time.Minute) && asked > 1 {
+			} else if asked++; Sleep(ctx, 10*time.Minute) && asked > 1 {
 				out.progress(call)
 				out.result(m, `{"content":[],"_meta":{"`+MetaRelatedTask+`":{"taskId":"7"}}}`)
 			}

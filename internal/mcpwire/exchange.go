@@ -155,6 +155,14 @@ func (c *Client) abandon(x *exchange, why *Failure) {
 	c.spawn(func() { c.tell(&Message{Method: "notifications/cancelled", Params: params}) })
 }
 
+// Notify sends a notification of the client's own, such as that its roots have
+// changed. The modern era has none.
+func (c *Client) Notify(method string, params Object) {
+	if !c.info.Revision.Modern() {
+		c.tell(&Message{Method: method, Params: params})
+	}
+}
+
 // tell sends a message on which nothing depends, such as a cancellation.
 func (c *Client) tell(m *Message) {
 	ctx, cancel := context.WithTimeout(c.ctx, 30*time.Second)

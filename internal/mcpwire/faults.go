@@ -114,7 +114,8 @@ func unreadable(err error) *fault.Fault {
 	return fault.New(fault.Server, FaultBadReply, "the server's reply cannot be read: %v", err)
 }
 
-func closedFault() *fault.Fault {
+// ClosedFault is for a request whose connection Waybill itself has closed.
+func ClosedFault() *fault.Fault {
 	return fault.New(fault.Waybill, FaultClosed, "Waybill closed its connection to the server")
 }
 

@@ -2,21 +2,11 @@ package mcpwire
 
 import (
 	"bytes"
-	"context"
-	"crypto/rand"
-	"errors"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-)
-
-const (
-	// maxQuestions bounds the requests of a server that are being answered.
-	maxQuestions = 256
-	// afterglow is how long a cancelled call may still be the cause of a server's request.
-	afterglow = 30 * time.Second
 )
 
 // parseAll reads a message or a batch. With an error comes the id of the message
@@ -101,7 +91,7 @@ func (c *Client) notice(m *Message, via *exchange) {
 	case "notifications/tasks/status", "notifications/tasks": // tasks are polled
 	default:
 		c.mu.Lock()
-		causes, known := c.causes(via)
+		causes, known := c.causes(m.Params, via)
 		c.mu.Unlock()
 		if known && len(causes) == 0 {
 			c.announce(m.Method, m.Params)
@@ -146,136 +136,4 @@ func (c *Client) progress(params Object) {
 	if x != nil && x.Progress != nil {
 		x.Progress(params)
 	}
-}
-
-// housekeeping reports whether r is the connection's own business, not a caller's.
-func (r *Request) housekeeping() bool {
-	return r.Method == "subscriptions/listen" || r.Owner == "" && r.Ask == nil && r.Notify == nil && r.Method != "tools/call"
-}
-
-// causes returns the exchanges that may have caused a server's message, newest
-// first, or false if they are not all one caller's.
-func (c *Client) causes(via *exchange) (causes []*exchange, known bool) {
-	if via != nil && !via.housekeeping() {
-		return []*exchange{via}, c.open[via.id] == via
-	}
-	if via != nil {
-		return nil, true
-	}
-	for _, x := range c.open {
-		if !x.housekeeping() {
-			causes = append(causes, x)
-		}
-	}
-	slices.SortFunc(causes, func(a, b *exchange) int { return int(b.id - a.id) })
-	suspects := slices.Clip(causes)
-	for _, x := range c.abandoned {
-		if !x.housekeeping() && time.Since(x.abandonedAt) < afterglow {
-			suspects = append(suspects, x)
-		}
-	}
-	for _, x := range suspects {
-		if len(causes) == 0 || x != causes[0] && (x.Owner == "" || x.Owner != causes[0].Owner) {
-			return nil, false
-		}
-	}
-	return causes, true
-}
-
-// question answers or refuses a legacy server's request.
-func (c *Client) question(m Message, via *exchange) {
-	ctx, cancel := context.WithCancel(c.ctx)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.questions) >= maxQuestions || c.questions[string(m.ID)] != nil || c.ctx.Err() != nil {
-		cancel()
-		return
-	}
-	c.questions[string(m.ID)] = cancel
-	causes, known := c.causes(via)
-	ask := c.options.Ask
-	if !known && ask == nil {
-		ask = refuseStranger
-	} else if len(causes) > 0 && causes[0].Ask != nil {
-		ask = c.askCauses(causes)
-	}
-	for _, x := range causes {
-		x.pause()
-	}
-	c.workers.Go(func() {
-		response := c.respond(ctx, ask, &m)
-		c.mu.Lock()
-		for _, x := range causes {
-			c.resume(x)
-		}
-		c.mu.Unlock()
-		if c.withdraw(m.ID) {
-			c.tell(response)
-		}
-	})
-}
-
-// askCauses returns a hook that puts a question to the first of its possible causes.
-// If that one ends meanwhile, the question may still be holding up the next.
-func (c *Client) askCauses(causes []*exchange) AskFunc {
-	return func(ctx context.Context, key, method string, params Object) (jsontext.Value, error) {
-		for _, x := range causes {
-			asking, withdraw := context.WithCancel(ctx)
-			defer withdraw()
-			c.mu.Lock()
-			open := c.open[x.id] == x && x.Ask != nil
-			x.questions = append(x.questions, withdraw)
-			c.mu.Unlock()
-			if !open || ctx.Err() != nil {
-				continue
-			}
-			if result, err := x.Ask(asking, key, method, params); err == nil || asking.Err() == nil {
-				return result, err
-			}
-		}
-		return nil, errors.New("the call ended before the question was answered")
-	}
-}
-
-// withdraw ends the question with this id, and reports whether it was still open.
-func (c *Client) withdraw(id jsontext.Value) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	cancel := c.questions[string(id)]
-	if cancel != nil {
-		delete(c.questions, string(id))
-		cancel()
-	}
-	return cancel != nil
-}
-
-func (c *Client) respond(ctx context.Context, ask AskFunc, m *Message) *Message {
-	result, err := c.ask(ctx, ask, rand.Text()[:8], m.Method, withoutMeta(m.Params, MetaRelatedTask))
-	if err == nil {
-		return &Message{ID: m.ID, Result: result}
-	}
-	refusal, ok := errors.AsType[*Error](err)
-	if !ok {
-		refusal = Errorf(CodeInternalError, "%v", err)
-	}
-	return &Message{ID: m.ID, Error: refusal.JSON()}
-}
-
-// ask answers what the connection can answer itself, and leaves the rest to hook.
-func (c *Client) ask(ctx context.Context, hook AskFunc, key, method string, params Object) (jsontext.Value, error) {
-	switch {
-	case method == "ping":
-		return jsontext.Value("{}"), nil
-	case method == "roots/list" && c.options.Roots != nil:
-		return c.options.Roots, nil
-	case hook == nil:
-		return nil, Errorf(CodeMethodNotFound, "the client cannot answer %s here", method)
-	}
-	return hook(ctx, key, method, params)
-}
-
-func refuseStranger(_ context.Context, _, method string, _ Object) (jsontext.Value, error) {
-	return nil, Errorf(CodeInternalError, `Waybill cannot tell which of its clients %s is meant for, so it asks none: `+
-		`calls of several are under way, or one was cancelled in the last %v. Call again when the others have ended. `+
-		`To avoid this, reach the server over Streamable HTTP, or give each gateway client its own instance with "shared": false`, method, afterglow)
 }

@@ -47,7 +47,7 @@ func (r *Request) wait(ctx context.Context, d time.Duration) error {
 			return totalTimeout()
 		}
 	}
-	sleep(ctx, d)
+	Sleep(ctx, d)
 	return ctx.Err()
 }
 

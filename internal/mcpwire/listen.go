@@ -39,7 +39,7 @@ func reopen(ctx context.Context, open func() bool) {
 		if time.Since(began) > steadyStream {
 			failures = 0
 		}
-		if !sleep(ctx, Backoff(failures)) {
+		if !Sleep(ctx, Backoff(failures)) {
 			return
 		}
 	}
@@ -72,7 +72,7 @@ func (t *streamable) listenFirst(ctx context.Context) {
 	defer left()
 	trace := &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { left() }}
 	t.c.spawn(func() { t.listen(httptrace.WithClientTrace(t.c.ctx, trace), left) })
-	sleep(leaving, acknowledgeWait)
+	Sleep(leaving, acknowledgeWait)
 }
 
 // missedChanges is called when a stream is back after a gap, in which tools may have changed.
@@ -99,7 +99,7 @@ func (c *Client) subscribe(ctx context.Context, filter Object, reopened func()) 
 			return c.Err() == nil && (reply.Error == nil || ParseError(reply.Error).Code != CodeMethodNotFound)
 		})
 	})
-	sleep(acknowledged, acknowledgeWait)
+	Sleep(acknowledged, acknowledgeWait)
 	return stop
 }
 

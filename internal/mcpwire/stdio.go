@@ -108,8 +108,14 @@ func (t *stdio) receive(m *Message) {
 	if m.Error != nil && m.ID == nil {
 		t.c.mu.Lock()
 		defer t.c.mu.Unlock()
-		if x := t.c.open[t.last.Load()]; x != nil && len(t.c.open) == 1 {
-			t.c.end(x, replyOf(m), nil)
+		last := t.c.open[t.last.Load()]
+		for _, x := range t.c.open {
+			if x != last && x.Method != "subscriptions/listen" {
+				return // It may be about this one.
+			}
+		}
+		if last != nil {
+			t.c.end(last, replyOf(m), nil)
 		}
 		return
 	}

@@ -193,7 +193,7 @@ func (t *streamable) follow(ctx context.Context, x *exchange, resp *http.Respons
 		if pause == 0 {
 			pause = Backoff(misses)
 		}
-		if !sleep(ctx, pause) {
+		if !Sleep(ctx, pause) {
 			break
 		}
 		if err = t.get(ctx, events, x, each, func() {}); errors.Is(err, io.EOF) {
@@ -252,7 +252,7 @@ func (t *streamable) listen(ctx context.Context, opened func()) {
 			events.LastID = ""
 			_, _ = t.c.exchange(t.c.ctx, &Request{Method: "ping", Total: steadyStream})
 		}
-		return t.c.Err() == nil && sleep(t.c.ctx, events.Retry)
+		return t.c.Err() == nil && Sleep(t.c.ctx, events.Retry)
 	})
 }
 

@@ -58,7 +58,7 @@ func (p *Probe) misget(w *responseTap, r *http.Request) bool {
 }
 
 func (p *Probe) mispost(w *responseTap, r *http.Request, m mcpwire.Message, broken bool) bool {
-	for p.streams.Load() > 0 && pause(r.Context(), 20*time.Millisecond) {
+	for p.streams.Load() > 0 && mcpwire.Sleep(r.Context(), 20*time.Millisecond) {
 	}
 	switch {
 	case p.does("parse-error-reply") && broken:

@@ -120,13 +120,3 @@ func (p *Probe) Handle(ctx context.Context, req *serve.Request) serve.Response {
 	}
 	return serve.NoMethod(req.Method)
 }
-
-// pause waits for d, and reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -30,7 +30,7 @@ func staged(format string, args ...any) error {
 // ServeStdio serves one client until r or ctx ends.
 func (p *Probe) ServeStdio(ctx context.Context, r io.Reader, w io.Writer) error {
 	if os.Getenv(childVariable) != "" {
-		pause(ctx, linger)
+		mcpwire.Sleep(ctx, linger)
 		return nil
 	}
 	if err := p.misstart(ctx, w); err != nil {
@@ -51,7 +51,7 @@ func (p *Probe) ServeStdio(ctx context.Context, r io.Reader, w io.Writer) error 
 		_, err = held.WriteTo(w)
 	}
 	if p.does("ignores-eof") {
-		pause(ctx, linger)
+		mcpwire.Sleep(ctx, linger)
 	}
 	return err
 }
@@ -61,7 +61,7 @@ func (p *Probe) misstart(ctx context.Context, stdout io.Writer) error {
 		return staged("EXAMPLE_API_KEY is not set")
 	}
 	if p.does("slow-start") {
-		pause(ctx, 6*time.Second)
+		mcpwire.Sleep(ctx, 6*time.Second)
 	}
 	if p.does("stdout-noise") {
 		fmt.Fprintln(stdout, "Probe listening on stdio...")

@@ -128,7 +128,7 @@ func work(ctx context.Context, req *serve.Request, total time.Duration, quiet bo
 		if !quiet {
 			req.Progress(mcpwire.Object{mcpwire.Field("progress", fmt.Append(nil, step)), mcpwire.Field("total", fmt.Append(nil, steps))})
 		}
-		if !pause(ctx, total/time.Duration(steps)) {
+		if !mcpwire.Sleep(ctx, total/time.Duration(steps)) {
 			return
 		}
 	}

@@ -30,6 +30,16 @@ func (p *Pool) Private(name string, capabilities jsontext.Value, ask mcpwire.Ask
 	return s, p.adopt(s)
 }
 
+// Prefer has a private server that speaks both eras spoken to in that of revision,
+// its client's. It must be called before the server is used.
+func (s *Server) Prefer(revision mcpwire.Revision) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if known := s.recall(); !revision.Modern() {
+		known.Verdict.Revision = revision
+	}
+}
+
 // AdHoc returns a server that a caller names by its URL, and must close. Only public
 // https addresses are dialled, and the server's hints about its tools are not trusted.
 func (p *Pool) AdHoc(name, address, bearer string) (*Server, error) {
@@ -69,7 +79,7 @@ func (p *Pool) adopt(s *Server) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.ctx.Err() != nil {
-		return closedFault()
+		return mcpwire.ClosedFault()
 	}
 	p.others[s] = true
 	return nil

@@ -41,7 +41,7 @@ func (k *knowledge) decode(text []byte) (err error) {
 }
 
 func fingerprint(cfg *config.Server) string {
-	text, _ := json.Marshal([]any{cfg.Transport, cfg.Command, cfg.Args, cfg.Env, cfg.Cwd, cfg.URL, cfg.Headers, cfg.Roots}, json.Deterministic(true), ledger.Lenient)
+	text, _ := json.Marshal([]any{cfg.Transport, cfg.Command, cfg.Args, cfg.Env, cfg.Cwd, cfg.URL, cfg.Headers, cfg.Roots, cfg.Legacy}, json.Deterministic(true), ledger.Lenient)
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:16])
 }

@@ -59,6 +59,21 @@ func (s *Server) Request(ctx context.Context, r Request) (Reply, error) {
 	}
 }
 
+// Repeatable is what Tool says just now. Asked from Request.Sending, that is what the
+// running server has listed, which may differ from the catalog of an earlier run.
+func (s *Server) Repeatable(name string) bool {
+	tool := s.listing.Load().Tool(name)
+	return tool != nil && tool.Repeatable
+}
+
+// Notify passes a client's notification on. It starts no server: one that is not
+// running has nothing to bring up to date.
+func (s *Server) Notify(method string, params mcpwire.Object) {
+	if conn := s.conn.Load(); conn != nil {
+		conn.Notify(method, params)
+	}
+}
+
 // List returns all pages of a list method, such as prompts/list.
 func (s *Server) List(ctx context.Context, method string) ([]jsontext.Value, error) {
 	return mcpwire.List(ctx, s.Request, method)

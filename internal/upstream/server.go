@@ -133,16 +133,12 @@ func (s *Server) Status() Status {
 func (s *Server) unusable() *fault.Fault {
 	switch cfg := s.Config(); {
 	case s.ctx.Err() != nil:
-		return closedFault()
+		return mcpwire.ClosedFault()
 	case cfg.Disabled:
 		return fault.New(fault.User, FaultDisabled, "server %q is disabled", s.name).WithRemedy(`remove "disabled" from its entry`)
 	default:
 		return cfg.Fault
 	}
-}
-
-func closedFault() *fault.Fault {
-	return fault.New(fault.Waybill, mcpwire.FaultClosed, "Waybill has closed its connection to the server")
 }
 
 // Restart replaces the server's process or session now. Its calls under way fail.

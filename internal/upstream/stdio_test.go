@@ -277,3 +277,69 @@ func TestASloppyReplyEndsItsCallAtOnce(t *testing.T) {
 		failure(t, err, mcpwire.FaultBadReply, mayHaveRun, cause)
 	}
 }
+
+func TestAServerOfBothErasIsSpokenToInTheOlderIfItsEntrySaysSo(t *testing.T) {
+	t.Parallel()
+	peer, values := testserver.New(t, testserver.Options{}), &memory{}
+	for _, legacy := range []bool{false, true, false} {
+		entry := peer.Entry("s")
+		entry.Legacy = legacy
+		s := must(poolOn(t, values, entry).Server("s"))
+		call(t, s, "echo", "")
+		equal(t, "the era is the modern one", s.Status().Info.Revision.Modern(), !legacy)
+		s.Close()
+	}
+}
+
+// tasking has a tool that runs as a task, which asks once another call is open too.
+var tasking = define("tasking", func(p *puppet, m mcpwire.Message) bool {
+	switch {
+	case m.Method == "initialize":
+		return say(result(m, `{"protocolVersion":"2025-11-25","capabilities":{"tools":{},"tasks":{"requests":{"tools":{"call":{}}}}}}`))
+	case m.Method == "tools/list":
+		return say(result(m, `{"tools":[{"name":"echo"},{"name":"job","execution":{"taskSupport":"required"}}]}`))
+	case calls(m, "job"):
+		say(result(m, `{"task":{"taskId":"7"}}`))
+		open := map[string]mcpwire.Message{}
+		for len(open) < 2 {
+			next := p.next()
+			open[next.Method] = next
+		}
+		for method, task := range map[string]string{"tasks/result": "7", "tools/call": "8"} {
+			say(`{"jsonrpc":"2.0","id":"`, task, `","method":"elicitation/create","params":{"message":"Who?","_meta":{"`, mcpwire.MetaRelatedTask, `":{"taskId":"`, task, `"}}}}`, "\n")
+			answer := p.next()
+			defer say(said(open[method], string(answer.Result)+string(answer.Error)))
+		}
+		return true
+	}
+	return false
+})
+
+func TestATasksQuestionReachesItsOwnCallerWhoeverElseHasACallOpen(t *testing.T) {
+	t.Parallel()
+	s, tasked := only(t, scripted(t, tasking)), make(chan struct{})
+	job, bystander := toolCall("job", ""), toolCall("echo", "")
+	job.Owner, job.Ask, bystander.Owner, bystander.Ask = "ada", answerAs("Ada"), "bob", answerAs("Bob")
+	job.Tasked = func(jsontext.Value) { close(tasked) }
+	working := inBackground(t.Context(), s, job)
+	receive(t, tasked)
+	equal(t, "the question of a task that nobody follows is refused", strings.Contains(textOf(send(t, s, bystander)), "cannot tell which"), true)
+	equal(t, "the task's caller answered", strings.Contains(textOf(receive(t, working).reply), "Ada"), true)
+}
+
+// deaf is a modern server that is being listened to, and can read no call.
+var deaf = define("deaf", func(_ *puppet, m mcpwire.Message) bool {
+	switch m.Method {
+	case "server/discover":
+		return say(result(m, `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{"listChanged":true}}}`))
+	case "subscriptions/listen":
+		return say(notification("notifications/subscriptions/acknowledged", `{"_meta":{"`+mcpwire.MetaSubscriptionID+`":`+string(m.ID)+`}}`))
+	}
+	return m.Method == "tools/call" && say(refusal(mcpwire.Message{}, mcpwire.CodeParseError, "unreadable"))
+})
+
+func TestAnErrorWithANullIDAnswersTheOnlyCallBesideASubscription(t *testing.T) {
+	t.Parallel()
+	got := receive(t, inBackground(t.Context(), only(t, scripted(t, deaf)), toolCall("echo", "")))
+	equal(t, "the error", mcpwire.ParseError(got.reply.Error).Message, "unreadable")
+}

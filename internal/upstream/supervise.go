@@ -105,7 +105,9 @@ func (s *Server) connect(ctx context.Context, cfg *config.Server, patience time.
 		Verdict: s.recall().Verdict, Capabilities: s.advertise(cfg), Roots: Roots(cfg),
 		Ask: s.ask, Notify: s.notified, OnStart: s.started, OnNoise: s.noise(cfg),
 	}
-	s.mu.Unlock()
+	if s.mu.Unlock(); cfg.Legacy {
+		options.Verdict.Revision = mcpwire.LatestLegacy
+	}
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	err = s.withToken(limited, func() (err error) {

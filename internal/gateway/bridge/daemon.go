@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"mime"
 	"net"
 	"net/http"
 	"net/url"
@@ -76,7 +75,7 @@ func (d *daemon) send(ctx context.Context, insist bool, method string, header ht
 			d.forget(gateway)
 		}
 		hopeless := errors.Is(err, errBroken) || fault.From(err).Party == fault.User
-		if !insist || hopeless || time.Now().After(deadline) || !sleep(ctx, pause) {
+		if !insist || hopeless || time.Now().After(deadline) || !mcpwire.Sleep(ctx, pause) {
 			return nil, err
 		}
 	}
@@ -101,11 +100,6 @@ func (g *Gateway) send(ctx context.Context, method string, header http.Header, b
 		WithEvidence("%v", cause.Err).WithRemedy("run `waybill serve` in a terminal to see why it does not start")
 }
 
-func isStream(resp *http.Response) bool {
-	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
-	return mediaType == "text/event-stream"
-}
-
 // readAnswer returns the one message of a response that is not a stream.
 func readAnswer(resp *http.Response) (mcpwire.Message, error) {
 	body, err := mcpwire.ReadBody(resp.Body, resp.ContentLength)
@@ -119,13 +113,4 @@ func readAnswer(resp *http.Response) (mcpwire.Message, error) {
 		return m, fault.New(fault.Waybill, "daemon-refused", "the Waybill daemon answered HTTP %d", resp.StatusCode).WithEvidence("%.500s", body)
 	}
 	return m, nil
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -43,7 +43,7 @@ func (b *bridge) carry(ctx context.Context, r *request) error {
 		case breaks > maxBreaks:
 			return fault.New(fault.Waybill, "daemon-lost", "the connection to the Waybill daemon broke %d times during this request", breaks).
 				WithEvidence("%v", err).WithRemedy("see whether the call ran with `waybill calls`")
-		case !sleep(ctx, time.Duration(breaks)*pause):
+		case !mcpwire.Sleep(ctx, time.Duration(breaks)*pause):
 			return ctx.Err()
 		}
 	}
@@ -64,7 +64,7 @@ func (b *bridge) listen(ctx context.Context, r *request) error {
 	}
 	for {
 		err := b.attempt(ctx, r, !acknowledged, pass)
-		if refused || r.cancelled.Load() != nil || !acknowledged && !errors.Is(err, errBroken) || !sleep(ctx, listenPause) {
+		if refused || r.cancelled.Load() != nil || !acknowledged && !errors.Is(err, errBroken) || !mcpwire.Sleep(ctx, listenPause) {
 			return err
 		}
 	}
@@ -113,7 +113,7 @@ func (b *bridge) send(ctx context.Context, r *request, s *session, insist bool) 
 
 // follow passes on the messages of resp, up to the response to r.
 func (r *request) follow(resp *http.Response, pass func(*mcpwire.Message)) error {
-	if !isStream(resp) {
+	if !mcpwire.IsEventStream(resp) {
 		m, err := readAnswer(resp)
 		if err == nil {
 			m.ID = r.ID // A refusal by the transport has none.

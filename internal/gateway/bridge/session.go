@@ -31,7 +31,7 @@ func (b *bridge) initialize(ctx context.Context, hello *request) {
 	defer b.handshake.Unlock()
 	first := b.session.Load() == nil
 	answer, err := b.openSession(ctx, hello)
-	for breaks := 0; errors.Is(err, errBroken) && breaks < maxBreaks && sleep(ctx, pause); breaks++ {
+	for breaks := 0; errors.Is(err, errBroken) && breaks < maxBreaks && mcpwire.Sleep(ctx, pause); breaks++ {
 		answer, err = b.openSession(ctx, hello)
 	}
 	if err != nil {
@@ -79,12 +79,12 @@ func (b *bridge) stand(ctx context.Context) {
 			header.Set(mcpwire.HeaderLastEventID, standing.lastEventID)
 		}
 		if resp, err := b.daemon.send(ctx, false, http.MethodGet, header, nil); err == nil {
-			if isStream(resp) {
+			if mcpwire.IsEventStream(resp) {
 				_ = standing.follow(resp, b.write) // It can only end by breaking.
 			}
 			resp.Body.Close()
 		}
-		if !sleep(ctx, listenPause) {
+		if !mcpwire.Sleep(ctx, listenPause) {
 			return
 		}
 	}
