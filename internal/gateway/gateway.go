@@ -193,21 +193,3 @@ func (g handler) Handle(ctx context.Context, req *serve.Request) serve.Response 
 	}
 	return g.relayMerged(ctx, e, req)
 }
-
-func field(name, text string) mcpwire.Member { return mcpwire.Field(name, mcpwire.Quote(text)) }
-
-func array(items []jsontext.Value) jsontext.Value {
-	list := []byte("[")
-	for i, item := range items {
-		if i > 0 {
-			list = append(list, ',')
-		}
-		list = append(list, item...)
-	}
-	return append(list, ']')
-}
-
-// withMeta returns o with one more member in its _meta.
-func withMeta(o mcpwire.Object, name string, value jsontext.Value) mcpwire.Object {
-	return o.With("_meta", mcpwire.Members(o.Get("_meta")).With(name, value).JSON())
-}

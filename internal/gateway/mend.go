@@ -13,7 +13,7 @@ import (
 // An optional is a member that may be left out, but not be of another kind.
 type optional struct {
 	name string
-	kind jsontext.Kind
+	kind jsontext.Kind // 't' stands for false too
 }
 
 var (
@@ -25,12 +25,19 @@ var (
 		{"title", '"'}, {"description", '"'}, {"mimeType", '"'}, {"size", '0'}, {"arguments", '['}, {"annotations", '{'}, {"icons", '['}, {"_meta", '{'},
 	}
 	schemaMembers = []optional{{"properties", '{'}, {"required", '['}}
+	// toolParts are the members of a tool that have standard members of their own.
+	toolParts = map[string][]optional{
+		"annotations":  {{"title", '"'}, {"readOnlyHint", 't'}, {"destructiveHint", 't'}, {"idempotentHint", 't'}, {"openWorldHint", 't'}},
+		"execution":    {{"taskSupport", '"'}},
+		"inputSchema":  schemaMembers,
+		"outputSchema": schemaMembers,
+	}
 )
 
 // withoutMisfits drops the members that are of the wrong kind, most often null.
 func withoutMisfits(o mcpwire.Object, members []optional) (_ mcpwire.Object, changed bool) {
 	for _, m := range members {
-		if value := o.Get(m.name); value != nil && value.Kind() != m.kind {
+		if value := o.Get(m.name); value != nil && value.Kind() != m.kind && (value.Kind() != 'f' || m.kind != 't') {
 			o, changed = o.Without(m.name), true
 		}
 	}
@@ -39,13 +46,41 @@ func withoutMisfits(o mcpwire.Object, members []optional) (_ mcpwire.Object, cha
 
 // mended returns a tool's definition in a form that SDKs take. They refuse a whole
 // list, with the tools of every other server, for one that is not.
-func mended(definition mcpwire.Object) (_ mcpwire.Object, changed bool) {
+func mended(definition mcpwire.Object, legacy bool) (_ mcpwire.Object, changed bool) {
 	definition, changed = withoutMisfits(definition, toolMembers)
-	schema, misfit := withoutMisfits(mcpwire.Members(definition.Get("inputSchema")), schemaMembers)
-	if misfit || schema.Text("type") != "object" {
-		return definition.With("inputSchema", schema.With("type", jsontext.Value(`"object"`)).JSON()), true
+	for name, members := range toolParts {
+		part, misfit := withoutMisfits(mcpwire.Members(definition.Get(name)), members)
+		switch isObject := part.Text("type") == "object"; {
+		case name == "inputSchema" && !isObject:
+			part, misfit = part.With("type", jsontext.Value(`"object"`)), true
+		case name == "outputSchema" && !isObject && legacy && definition.Get(name) != nil:
+			definition, changed = definition.Without(name), true
+			continue
+		}
+		if properties, spelt := speltOut(part.Get("properties")); spelt && legacy {
+			part, misfit = part.With("properties", properties.JSON()), true
+		}
+		if misfit {
+			definition, changed = definition.With(name, part.JSON()), true
+		}
 	}
 	return definition, changed
+}
+
+// speltOut returns a schema's properties with true and false as the objects that mean
+// the same, since the legacy era takes only objects there.
+func speltOut(raw jsontext.Value) (properties mcpwire.Object, changed bool) {
+	properties = mcpwire.Members(raw)
+	for i, p := range properties {
+		switch p.Value.Kind() {
+		case '{':
+		case 'f':
+			properties[i].Value, changed = jsontext.Value(`{"not":{}}`), true
+		default:
+			properties[i].Value, changed = emptyObject, true
+		}
+	}
+	return properties, changed
 }
 
 // mendedItem is mended for the other lists. It is nil if the item lacks what it is

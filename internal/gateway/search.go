@@ -65,7 +65,7 @@ func (g *Gateway) search(ctx context.Context, e endpoint, req *serve.Request) se
 	var found []jsontext.Value
 	for _, tool := range g.searcher.Search(catalog, query, depth) {
 		if len(found) < limit && e.hasTool(tool.Server, tool.Name) {
-			found = append(found, e.define(tool, false))
+			found = append(found, e.define(tool, false, false))
 		}
 	}
 	matches := listResult("tools", found, faultsOf(catalog)).Result

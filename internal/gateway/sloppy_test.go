@@ -12,9 +12,9 @@ import (
 	"waybill/internal/testserver"
 )
 
-// withSloppyServer returns a client of a server that has these lists, and answers
+// withSloppyServer returns a rig with a server that has these lists, and answers
 // a call with the members in its argument "with".
-func withSloppyServer(t *testing.T, lists string) *client {
+func withSloppyServer(t *testing.T, lists string) *rig {
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		m, _ := mcpwire.Parse(body)
@@ -28,25 +28,25 @@ func withSloppyServer(t *testing.T, lists string) *client {
 		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,%s}`, m.ID, answer)
 	}))
 	t.Cleanup(web.Close)
-	return newRig(t, config.Config{Servers: []*config.Server{{Name: "s", URL: web.URL}}}).connect(legacy, "/mcp", "app", `{}`)
+	return newRig(t, config.Config{Servers: []*config.Server{{Name: "s", URL: web.URL}}})
 }
 
 func TestOneToolWithNullsDoesNotSpoilTheList(t *testing.T) {
 	t.Parallel()
-	c := withSloppyServer(t, `"tools":[{"name":"a","description":null,"annotations":[],"own":null,"inputSchema":{"type":"object","required":null,"own":null}},{"name":"b"}]`)
+	c := withSloppyServer(t, `"tools":[{"name":"a","description":null,"annotations":[],"own":null,"inputSchema":{"type":"object","required":null,"own":null}},{"name":"b"}]`).connect(legacy, "/mcp", "app", `{}`)
 	has(t, c.list("tools/list"), `{"name":"s__a","own":null,"inputSchema":{"type":"object","own":null}}`, `{"name":"s__b","inputSchema":{"type":"object"}}`)
 }
 
 func TestOneBadPromptOrResourceDoesNotSpoilAMergedList(t *testing.T) {
 	t.Parallel()
-	c := withSloppyServer(t, `"tools":[],"prompts":[null,{"name":"p","arguments":null}],"resources":[{"name":"nowhere"},{"uri":"x:y","mimeType":null,"own":null}]`)
+	c := withSloppyServer(t, `"tools":[],"prompts":[null,{"name":"p","arguments":null}],"resources":[{"name":"nowhere"},{"uri":"x:y","mimeType":null,"own":null}]`).connect(legacy, "/mcp", "app", `{}`)
 	has(t, c.list("prompts/list"), `"prompts":[{"name":"s__p"}]`)
 	has(t, c.list("resources/list"), `"resources":[{"uri":"x:y","own":null,"name":"x:y"}]`)
 }
 
 func TestAReplyThatAnSDKWouldDropBecomesAnError(t *testing.T) {
 	t.Parallel()
-	c := withSloppyServer(t, `"tools":[{"name":"a"}]`)
+	c := withSloppyServer(t, `"tools":[{"name":"a"}]`).connect(legacy, "/mcp", "app", `{}`)
 	answered := func(with string) string { return c.call("s__a", fmt.Sprintf(`{"with":%q}`, with)) }
 	for with, seen := range map[string]string{`"result":null`: "null", `"result":"done"`: "done", `"error":"boom"`: "boom", `"error":{"message":"no code"}`: "no code"} {
 		has(t, answered(with), `"error":{"code":-32603`, mcpwire.FaultBadReply, seen)
@@ -67,4 +67,13 @@ func TestAClientWithNoHandshakeIsServedAndItsWriteRunsOnce(t *testing.T) {
 	if cancelled := s.Log(testserver.Cancelled, "write"); len(cancelled) > 0 {
 		t.Error("hanging up cancelled the call")
 	}
+}
+
+func TestWhatOnlyNewerClientsTakeDoesNotSpoilALegacyList(t *testing.T) {
+	t.Parallel()
+	const newer = `"inputSchema":{"type":"object","properties":{"any":true,"none":false,"n":{"const":1}}},"outputSchema":{"type":"array"}`
+	r := withSloppyServer(t, `"tools":[{"name":"a",`+newer+`,"annotations":{"title":null,"readOnlyHint":false,"openWorldHint":null}}]`)
+	has(t, r.connect(legacy, "/mcp", "app", `{}`).list("tools/list"),
+		`{"name":"s__a","inputSchema":{"type":"object","properties":{"any":{},"none":{"not":{}},"n":{"const":1}}},"annotations":{"readOnlyHint":false}}`)
+	has(t, r.connect(modern, "/mcp", "app", `{}`).list("tools/list"), newer)
 }

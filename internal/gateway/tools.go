@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-
 	"sync"
 	"time"
 
@@ -103,7 +102,7 @@ func (g *Gateway) listTools(ctx context.Context, e endpoint, req *serve.Request)
 	asTasks := !req.Client.Modern() && req.Client.Can("tasks")
 	for _, tool := range tools {
 		if e.server == nil || tool.Name != waitTool {
-			definitions = append(definitions, e.define(tool, asTasks))
+			definitions = append(definitions, e.define(tool, !req.Client.Modern(), asTasks))
 		}
 	}
 	if e.handOff(req.Client) != config.Never || e.server != nil && catalog.Servers[0].Tool(waitTool) != nil {
@@ -114,8 +113,8 @@ func (g *Gateway) listTools(ctx context.Context, e endpoint, req *serve.Request)
 
 // define returns a tool as its server defines it, but for its name and for what the
 // gateway adds: any tool can be a task, and none has to be.
-func (e endpoint) define(tool *upstream.Tool, asTask bool) jsontext.Value {
-	definition, changed := mended(mcpwire.Members(tool.Definition))
+func (e endpoint) define(tool *upstream.Tool, legacy, asTask bool) jsontext.Value {
+	definition, changed := mended(mcpwire.Members(tool.Definition), legacy)
 	if e.server == nil {
 		definition, changed = definition.With("name", mcpwire.Quote(tool.Alias)), true
 	}

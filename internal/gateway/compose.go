@@ -7,6 +7,24 @@ import (
 	"waybill/internal/upstream"
 )
 
+func field(name, text string) mcpwire.Member { return mcpwire.Field(name, mcpwire.Quote(text)) }
+
+func array(items []jsontext.Value) jsontext.Value {
+	list := []byte("[")
+	for i, item := range items {
+		if i > 0 {
+			list = append(list, ',')
+		}
+		list = append(list, item...)
+	}
+	return append(list, ']')
+}
+
+// withMeta returns o with one more member in its _meta.
+func withMeta(o mcpwire.Object, name string, value jsontext.Value) mcpwire.Object {
+	return o.With("_meta", mcpwire.Members(o.Get("_meta")).With(name, value).JSON())
+}
+
 // withNote adds words of Waybill's own after all that the server said.
 func withNote(reply upstream.Reply, note string) upstream.Reply {
 	note = "Note from Waybill: " + note
