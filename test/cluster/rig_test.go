@@ -96,6 +96,7 @@ func (r *rig) script(args ...string) {
 	}
 }
 
+// start starts each of these that is not running.
 func (r *rig) start(names ...string) {
 	for _, name := range names {
 		r.script("start", name)

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"waybill/internal/fault"
 	"waybill/internal/ledger"
 	"waybill/internal/ledger/postgres"
 	"waybill/internal/ledger/storetest"
@@ -108,6 +109,14 @@ func TestLedgerOnPostgres(t *testing.T) {
 		store := openStore(t, r.databaseURL(schema)+"&synchronous_commit=off")
 		execute(t, r.database(schema), `ALTER TABLE events ADD CHECK (current_setting('synchronous_commit') = 'on')`)
 		must(t, store.Append(t.Context(), ledger.NewConversationID(), 0, said))
+	})
+
+	t.Run("ADatabaseThatOnlyReadsIsNotUsed", func(t *testing.T) {
+		url := r.databaseURL(r.newSchema())
+		must(t, openStore(t, url).Close())
+		if _, err := postgres.Open(t.Context(), url+"&default_transaction_read_only=on", slog.New(slog.DiscardHandler)); !fault.Is(err, "database-unusable") {
+			t.Errorf("opening it gave %v", err)
+		}
 	})
 
 	t.Run("AnErasureThatFailsLeavesTheStreamWhole", func(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"waybill/internal/fault"
@@ -31,6 +32,9 @@ func parseURL(url string) (*pgx.ConnConfig, error) {
 			WithRemedy("write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded")
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
+	// After a failover the old address may lead to a standby, whose connections would
+	// stay in the pool, refuse every commit and read what is out of date.
+	config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	config.DialFunc = (&net.Dialer{
 		Timeout: config.ConnectTimeout, Control: limitSilence,
 		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: linkSilence / 3, Interval: linkSilence / 3, Count: 2},
