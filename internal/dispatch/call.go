@@ -97,8 +97,7 @@ func (c *Call) Cancel(reason *fault.Fault) {
 	if c.stop(reason); !c.followed {
 		return
 	}
-	err := c.cursor.Update(context.Background(), func() ([]ledger.Event, error) { return c.record.Cancellation(reason), nil })
-	if err != nil {
+	if err := c.cancelOnRecord(context.Background(), reason); err != nil {
 		c.d.logger.Error("could not record a cancellation", "call", c.id, "error", err)
 	}
 }

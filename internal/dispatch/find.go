@@ -83,7 +83,17 @@ func (d *Dispatcher) Cancel(ctx context.Context, id string, reason *fault.Fault)
 		c.Cancel(reason)
 		return nil
 	}
-	return c.cursor.Update(ctx, func() ([]ledger.Event, error) { return c.record.Cancellation(reason), nil })
+	return c.cancelOnRecord(ctx, reason)
+}
+
+// cancelOnRecord cancels a call that was not running here when it was found. It may
+// have been resumed since, and would not see the record change.
+func (c *Call) cancelOnRecord(ctx context.Context, reason *fault.Fault) error {
+	err := c.cursor.Update(ctx, func() ([]ledger.Event, error) { return c.record.Cancellation(reason), nil })
+	if running := c.d.running(c.id); running != nil {
+		running.stop(reason)
+	}
+	return err
 }
 
 // Rerun makes an ended call again, as a new call by hand.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -32,6 +33,7 @@ const (
 
 var (
 	capabilities = jsontext.Value(`{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{},"extensions":{"` + mcpwire.ExtensionTasks + `":{}}}`)
+	errCallEnded = errors.New("the call has ended")
 	// withdrawn is recorded for a question that ended with no answer.
 	withdrawn = jsontext.Value(`{"action":"cancel"}`)
 )
@@ -42,12 +44,30 @@ func (c *Call) asksPerson() bool {
 
 // pose records a question, unless it has lost a race with the end of its call.
 func (c *Call) pose(ctx context.Context, question ledger.Event) error {
-	return c.cursor.Update(ctx, func() ([]ledger.Event, error) {
-		if !c.record.inFlight() {
-			return nil, errors.New("the call has ended")
-		}
-		return []ledger.Event{question}, nil
+	return outlast(ctx, func() error {
+		return c.cursor.Update(ctx, func() ([]ledger.Event, error) {
+			if !c.record.inFlight() {
+				return nil, errCallEnded
+			}
+			return []ledger.Event{question}, nil
+		})
 	})
+}
+
+// outlast holds a question through trouble with the ledger. Its server, told that no
+// answer will come, would give up the call.
+func outlast(ctx context.Context, try func() error) error {
+	for {
+		err := try()
+		if err == nil || errors.Is(err, errCallEnded) || fault.Is(err, ledger.CodeNotFound) {
+			return err
+		}
+		select {
+		case <-time.After(recordAgain):
+		case <-ctx.Done():
+			return err
+		}
+	}
 }
 
 // askCaller relays a question to the caller, and records both it and the answer.
@@ -60,7 +80,9 @@ func (c *Call) askCaller(ctx context.Context, key, method string, params mcpwire
 		c.withdraw(key)
 		return nil, err
 	}
-	return answer, c.cursor.Update(c.ctx, func() ([]ledger.Event, error) { return c.record.given(key, answer), nil })
+	return answer, outlast(c.ctx, func() error {
+		return c.cursor.Update(c.ctx, func() ([]ledger.Event, error) { return c.record.given(key, answer), nil })
+	})
 }
 
 // askPerson holds a server's request open until GiveInput answers it.
@@ -74,15 +96,15 @@ func (c *Call) askPerson(ctx context.Context, key, method string, params mcpwire
 	if err := c.pose(ctx, c.question(key, method, params, false)); err != nil {
 		return nil, err
 	}
-	err = c.cursor.Await(ctx, func() bool {
+	answered := func() bool {
 		for _, in := range c.record.inputs {
 			if in.Key == key {
 				answer = in.answer // The last one counts, if an earlier attempt used the key too.
 			}
 		}
 		return answer != nil
-	})
-	switch {
+	}
+	switch err = outlast(ctx, func() error { return c.cursor.Await(ctx, answered) }); {
 	case err != nil:
 		c.withdraw(key)
 	case method == methodSample && refused(answer):
