@@ -1,24 +1,57 @@
 package turn
 
 import (
-	"cmp"
 	"context"
-	"slices"
+	"errors"
 
+	"waybill/internal/dispatch"
 	"waybill/internal/ledger"
 )
 
-// Calls returns a conversation's calls on all branches, oldest first. They come from
-// its events, and so are right even while a full disk holds the ledger's index back.
-func (e *Engine) Calls(ctx context.Context, id string) (calls []ledger.Call, err error) {
-	err = e.with(ctx, id, func(c *conversation) error {
-		c.cursor.Peek(func() {
-			for _, call := range c.state.calls {
-				calls = append(calls, call.detail().Call)
-			}
-		})
-		return nil
-	})
-	slices.SortFunc(calls, func(a, b ledger.Call) int { return cmp.Compare(a.Seq, b.Seq) })
-	return calls, err
+// runCalls runs the open calls side by side, until work ends. Each commits its own outcome.
+func (r runner) runCalls(ctx, work context.Context) error {
+	var open []*call
+	r.cursor.Peek(func() { open = append(open, r.state.open...) })
+	lent, missing := r.loansFor(open)
+	if missing != nil {
+		return r.record(work, ended(ledger.TurnPaused, missing)...)
+	}
+	running := make([]*dispatch.Call, len(open))
+	for i, c := range open {
+		var err error
+		if running[i], err = r.dispatcher.Resume(work, r.cursor, &c.Record, lent[i]); err != nil {
+			return errors.Join(err, cancelIfStopped(ctx, work, running[:i]))
+		}
+	}
+	if !awaitAll(work, running) {
+		return cancelIfStopped(ctx, work, running)
+	}
+	var errs error
+	for _, c := range running {
+		errs = errors.Join(errs, c.Err())
+	}
+	return errs
+}
+
+// cancelIfStopped leaves the calls to the dispatcher if the turn is to go on elsewhere,
+// or after a restart. On a full disk a call cannot end, so only ctx bounds the wait.
+func cancelIfStopped(ctx, work context.Context, calls []*dispatch.Call) error {
+	if errors.Is(context.Cause(work), errStopped) {
+		for _, c := range calls {
+			c.Cancel(errStopped)
+		}
+		awaitAll(ctx, calls)
+	}
+	return work.Err()
+}
+
+// awaitAll reports whether the calls were done with ctx still going.
+func awaitAll(ctx context.Context, calls []*dispatch.Call) bool {
+	for _, c := range calls {
+		select {
+		case <-c.Done():
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
 }

@@ -6,7 +6,6 @@ import (
 	"runtime/debug"
 	"time"
 
-	"waybill/internal/dispatch"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
 	"waybill/internal/telemetry"
@@ -66,7 +65,7 @@ func (r runner) next(ctx context.Context) (effect effect, err error) {
 	case effect == yield:
 		return effect, r.whyYield()
 	case effect == runCalls:
-		err = r.runCalls(work)
+		err = r.runCalls(ctx, work)
 	case effect == askModel:
 		err = r.guardedStep(work)
 	}
@@ -114,47 +113,4 @@ func (r runner) showHoldUp(ctx context.Context, err error) error {
 		}
 		return []ledger.Event{{Body: &ledger.StepSuperseded{Fault: fault.From(err)}}}
 	})
-}
-
-// runCalls runs the open calls side by side. Each commits its own outcome.
-func (r runner) runCalls(ctx context.Context) error {
-	var open []*call
-	r.cursor.Peek(func() { open = append(open, r.state.open...) })
-	lent, missing := r.loansFor(open)
-	if missing != nil {
-		return r.record(ctx, ended(ledger.TurnPaused, missing)...)
-	}
-	running := make([]*dispatch.Call, len(open))
-	for i, c := range open {
-		var err error
-		if running[i], err = r.dispatcher.Resume(ctx, r.cursor, &c.Record, lent[i]); err != nil {
-			return errors.Join(err, cancelIfStopped(ctx, running[:i]))
-		}
-	}
-	var errs error
-	for _, c := range running {
-		select {
-		case <-c.Done():
-		case <-ctx.Done():
-		}
-		if ctx.Err() != nil {
-			return cancelIfStopped(ctx, running)
-		}
-		errs = errors.Join(errs, c.Err())
-	}
-	return errs
-}
-
-// cancelIfStopped leaves the calls to the dispatcher if the turn is to go on elsewhere,
-// or after a restart.
-func cancelIfStopped(ctx context.Context, calls []*dispatch.Call) error {
-	if errors.Is(context.Cause(ctx), errStopped) {
-		for _, c := range calls {
-			c.Cancel(errStopped)
-		}
-		for _, c := range calls {
-			<-c.Done()
-		}
-	}
-	return ctx.Err()
 }
