@@ -19,6 +19,8 @@ var moves = map[ledger.CallState][]ledger.CallState{
 	ledger.Unknown:          {ledger.Answered},
 }
 
+var neverLost = []string{"message_received", "stop_requested", "call_approved", "input_given", "turn_ended"}
+
 // committed takes in a commit, and holds it against what really happened.
 func (w *world) committed(stream string, events []ledger.Event) {
 	for _, e := range events {
@@ -54,6 +56,8 @@ func (w *world) callCommitted(stream string, e ledger.Event) {
 		w.result.Reached["a call is "+string(after)] = true
 	}
 	switch b := e.Body.(type) {
+	case *ledger.CallTasked:
+		w.reach("a server makes a task of a call")
 	case *ledger.CallAnswered:
 		if _, given := c.answer(); !given {
 			w.broke(unchanged, "%s is answered with %s, which its server never said", c.tag, e.Payload)
@@ -66,6 +70,15 @@ func (w *world) callCommitted(stream string, e ledger.Event) {
 		}
 	}
 	w.checkSends(c)
+}
+
+// checkAnnounced checks that what may never be lost is on disk before anyone hears of it.
+func (w *world) checkAnnounced(stream string, events []ledger.Event) {
+	for _, e := range events {
+		if slices.Contains(neverLost, e.Body.Type()) && !w.disk.holds(stream, e.Seq) {
+			w.broke(recordedFirst, "%s is announced, and is not on disk", e.Body.Type())
+		}
+	}
 }
 
 // checkSends makes sure that the record owns up to every request that a server took up.

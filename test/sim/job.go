@@ -17,6 +17,8 @@ type job struct {
 	wire *wire
 	// life is the server's when the request arrived.
 	life int
+	// over says that the server or the link has died.
+	over bool
 }
 
 func (j *job) run() {
@@ -30,6 +32,8 @@ func (j *job) run() {
 		j.event(`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progress":1,"progressToken":` + string(params.Get("_meta", "progressToken")) + "}}")
 	}
 	switch asks := j.questions && j.odds(3); {
+	case j.makesTasks && j.name == modern && j.odds(2):
+		j.becomeTask()
 	case asks && j.name == modern:
 		j.handBack()
 	case asks && !j.askMidway():
@@ -40,7 +44,7 @@ func (j *job) run() {
 
 // goesOn waits for the job's next step, and reports false if the server or the link has died.
 func (j *job) goesOn(doing string) bool {
-	if j.life < 0 {
+	if j.over {
 		return false
 	}
 	if j.next(j.wire.label + " " + doing); j.life != j.deaths {
@@ -49,7 +53,7 @@ func (j *job) goesOn(doing string) bool {
 	} else if !j.linkBreaks() {
 		return true
 	}
-	j.life = -1
+	j.over = true
 	return false
 }
 
@@ -103,13 +107,17 @@ func (j *job) finish() {
 		j.wire.end(io.EOF)
 		return
 	}
+	j.wire.parts <- part{data: "data: " + response(j.wire, j.newReply(c)) + "\n\n", end: io.EOF, read: func() { c.heardBy.Store(j.wire.sender) }}
+}
+
+// newReply returns a result or an error, with things in it that a careless relay would change.
+func (s *server) newReply(c *call) (member string) {
 	words := fmt.Sprintf("answer %d to %s.", len(c.replies)+1, c.tag)
-	member := choose(j.scheduler,
+	member = fmt.Sprintf(choose(s.scheduler,
 		`"result":{"content":[{"type":"text","text":"%s"}],"novel": [9007199254740993, 1.10]}`,
 		`"result":{"content":[{"type":"text","text":"%s"},{"type":"novel"}],"isError":true}`,
-		`"error":{"code":-32000,"message":"%s","data":9007199254740993}`)
-	member = fmt.Sprintf(member, words)
+		`"error":{"code":-32000,"message":"%s","data":9007199254740993}`), words)
 	_, payload, _ := strings.Cut(member, ":")
 	c.replies = append(c.replies, reply{words, payload})
-	j.wire.parts <- part{data: "data: " + response(j.wire, member) + "\n\n", end: io.EOF, read: func() { c.heardBy.Store(j.wire.sender) }}
+	return member
 }

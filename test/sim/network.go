@@ -60,7 +60,7 @@ func (n network) RoundTrip(r *http.Request) (*http.Response, error) {
 	serve := w.serveModel
 	if host != modelHost {
 		x.message, _ = mcpwire.Parse(x.body)
-		x.label = strings.TrimSpace(host + " " + cmp.Or(x.message.Method, r.Method) + " " + x.message.Params.Text("arguments", "tag"))
+		x.label = strings.TrimSpace(host + " " + cmp.Or(x.message.Method, r.Method) + " " + x.message.Params.Text("arguments", "tag") + x.message.Params.Text("taskId"))
 		serve = w.servers[host].serve
 	}
 	if !n.daemon.notice("request: " + x.label) {

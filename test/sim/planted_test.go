@@ -2,10 +2,12 @@ package sim
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,13 +21,15 @@ var plant = flag.Bool("plant", false, "build the daemon with each planted fault,
 type planted struct {
 	name, file, old, new string
 	breaks               promise
+	// seed is where the search for it starts, if not at 1.
+	seed uint64
 }
 
 var plantedFaults = []planted{
 	{
 		name: "send before recording", file: "dispatch/run.go", breaks: recordedFirst,
-		old: `return c.sending(repeatable) }`,
-		new: `go c.sending(repeatable); return nil }`,
+		old: `request.Sending = func() error { return `,
+		new: `request.Sending = func() error { go c.sending(false); return nil }; _ = func() error { return `,
 	},
 	{
 		name: "repeat an unknown write", file: "dispatch/run.go", breaks: noRepeat,
@@ -46,6 +50,11 @@ var plantedFaults = []planted{
 		name: "leave a denial unflushed", file: "ledger/event.go", breaks: recordedFirst,
 		old: `return b.State == Denied`,
 		new: `return false`,
+	},
+	{
+		name: "leave the end of a turn unflushed", file: "ledger/event.go", breaks: recordedFirst,
+		old: `*StopRequested, *TurnEnded:`,
+		new: `*StopRequested:`,
 	},
 	{
 		name: "settle an approval twice", file: "dispatch/approval.go", breaks: settledOnce,
@@ -89,11 +98,47 @@ var plantedFaults = []planted{
 	},
 }
 
+// foundFaults undo the fixes of what the simulation has found. Each seed shows its fault
+// for as long as the daemon and the world take the same steps, and is searched on from.
+var foundFaults = []planted{
+	{
+		name: "drop an answer when the store fails", file: "dispatch/run.go", breaks: trueState, seed: 1,
+		old: `!c.d.mayPass(err) || tries >= maxHeld`,
+		new: `!c.d.mayPass(err) || tries >= 1`,
+	},
+	{
+		name: "strand a call when the store fails", file: "dispatch/run.go", breaks: trueState, seed: 1,
+		old: `if c.d.mayPass(c.err) {`,
+		new: `if false {`,
+	},
+	{
+		name: "blame the client when a question meets a full disk", file: "dispatch/input.go", breaks: fairBlame, seed: 1,
+		old: `err == nil || errors.Is(err, errCallEnded)`,
+		new: `true`,
+	},
+	{
+		name: "miss a cancellation as a call resumes", file: "dispatch/find.go", breaks: trueState, seed: 1,
+		old: `running.stop(reason)`,
+		new: ``,
+	},
+	{
+		name: "never exit after a stop on a full disk", file: "turn/calls.go", breaks: trueState, seed: 1,
+		old: `awaitAll(ctx, calls)`,
+		new: `awaitAll(context.Background(), calls)`,
+	},
+}
+
+func TestSeedsThatOnceBrokeAPromiseHold(t *testing.T) {
+	for _, p := range foundFaults {
+		hold(t, Schedule{Seed: p.seed})
+	}
+}
+
 var caught = regexp.MustCompile(`schedule (\d+) breaks a promise: (.*)`)
 
 // Without -plant this only makes sure that each edit still applies.
 func TestPlantedFaultsAreCaught(t *testing.T) {
-	for _, p := range plantedFaults {
+	for _, p := range slices.Concat(plantedFaults, foundFaults) {
 		t.Run(p.name, func(t *testing.T) {
 			path, edited := p.apply(t)
 			if !*plant {
@@ -101,7 +146,7 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 			}
 			overlay, _ := json.Marshal(map[string]any{"Replace": map[string]string{path: scratch(t, edited)}})
 			output, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-ldflags=-s -w", "-overlay", scratch(t, string(overlay)),
-				"-run", "RandomSchedules", ".", "-schedules", "20000").CombinedOutput()
+				"-timeout=0", "-run", "RandomSchedules", ".", "-from", fmt.Sprint(max(p.seed, 1)), "-schedules", "100000").CombinedOutput()
 			found := caught.FindStringSubmatch(string(output))
 			if found == nil || !strings.HasPrefix(found[2], string(p.breaks)) {
 				t.Fatalf("no schedule broke the promise %q:\n%s", p.breaks, output)

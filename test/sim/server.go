@@ -3,12 +3,14 @@ package sim
 import (
 	"fmt"
 	"net/http"
+	"strings"
 
 	"waybill/internal/mcpwire"
 )
 
 // The servers are named for how they speak. The modern one has no sessions, and hands a
-// call back to ask a question. The legacy one asks in mid-call, and may answer late.
+// call back to ask a question, or makes a task of it. The legacy one asks in mid-call,
+// and may answer late.
 const (
 	modern = "modern"
 	legacy = "legacy"
@@ -24,10 +26,11 @@ type server struct {
 	deaths int
 	// answers holds the responses to its own requests, by their id.
 	answers map[string]mcpwire.Message
+	tasks   map[string]*task
 }
 
 func (w *world) newServer(name string) *server {
-	return &server{world: w, name: name, answers: map[string]mcpwire.Message{}}
+	return &server{world: w, name: name, answers: map[string]mcpwire.Message{}, tasks: map[string]*task{}}
 }
 
 func (s *server) session() string { return fmt.Sprint("session-", s.deaths) }
@@ -51,7 +54,7 @@ func (s *server) serve(x *wire) {
 	case x.Method != http.MethodPost:
 		x.answer(http.StatusMethodNotAllowed, nil, "")
 	case x.message.IsRequest():
-		x.answer(http.StatusOK, s.header("application/json"), response(x, s.handle(x.message.Method)))
+		x.answer(http.StatusOK, s.header("application/json"), response(x, s.handle(x.message)))
 	default:
 		if x.message.IsResponse() {
 			s.answers[string(x.message.ID)] = x.message
@@ -61,8 +64,10 @@ func (s *server) serve(x *wire) {
 }
 
 // handle returns the result or the error for any request but a call.
-func (s *server) handle(method string) string {
-	switch {
+func (s *server) handle(m mcpwire.Message) string {
+	switch method := m.Method; {
+	case strings.HasPrefix(method, "tasks/"):
+		return s.handleTask(m)
 	case method == "server/discover" && s.name == modern:
 		return `"result":{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`
 	case method == "initialize" && s.name == legacy:

@@ -29,6 +29,7 @@ var scenarios = []string{
 	"a server dies in a call",
 	"a call that was handed back is sent again",
 	"a question is answered in mid-call",
+	"a server makes a task of a call",
 	"a commit is refused",
 	"a call outside a conversation is sent",
 }

@@ -46,6 +46,9 @@ func (s store) Append(ctx context.Context, stream string, last ledger.Seq, event
 			return errDead
 		}
 	}
+	if err == nil {
+		w.checkAnnounced(stream, events)
+	}
 	s.Notify(stream, events)
 	return err
 }

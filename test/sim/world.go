@@ -51,9 +51,9 @@ type world struct {
 // traits say what may happen in a schedule. Each has only some, since a world in which
 // everything goes wrong never gets far, and leaves every party open to blame.
 type traits struct {
-	approvals, questions, stops, loneCalls, watched     bool
-	modelFaults, brokenLinks, slowServers, serverDeaths bool
-	diskFaults, crashes                                 bool
+	approvals, questions, makesTasks, stops, loneCalls, watched bool
+	modelFaults, brokenLinks, slowServers, serverDeaths         bool
+	diskFaults, crashes                                         bool
 }
 
 func newWorld(schedule Schedule) *world {
@@ -62,7 +62,7 @@ func newWorld(schedule Schedule) *world {
 		scheduler: s, schedule: schedule, began: time.Now(), result: Result{Reached: map[string]bool{}},
 		disk: newDisk(), shown: map[string]bool{}, standing: map[string]bool{}, suspects: map[fault.Party]bool{},
 		traits: traits{
-			approvals: s.odds(2), questions: s.odds(2), stops: s.odds(2), loneCalls: s.odds(2), watched: s.odds(2),
+			approvals: s.odds(2), questions: s.odds(2), makesTasks: s.odds(3), stops: s.odds(2), loneCalls: s.odds(2), watched: s.odds(2),
 			modelFaults: s.odds(3), brokenLinks: s.odds(3), slowServers: s.odds(3), serverDeaths: s.odds(3),
 			diskFaults: s.odds(3), crashes: !s.odds(3) && schedule.Crash == "",
 		},
