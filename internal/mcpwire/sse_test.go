@@ -1,6 +1,7 @@
 package mcpwire
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -25,11 +26,11 @@ func TestEventsAreTheSameWhereverTheStreamIsSplit(t *testing.T) {
 
 func TestLinesFromManyWritersArriveWhole(t *testing.T) {
 	r, w := io.Pipe()
-	writer, size := NewLineWriter(w), func(n int) int { return n * n * 100 }
+	writer, size := NewLineWriter(w), func(n int) int { return n * n * 200 }
 	var writers sync.WaitGroup
 	for n := range 50 {
 		writers.Go(func() {
-			m := &Message{ID: number(int64(n)), Result: Quote(strings.Repeat("x", size(n)))}
+			m := &Message{ID: number(int64(n)), Result: append(Quote(strings.Repeat("x", size(n))), "\r\n"...)}
 			if n%2 == 0 {
 				_ = writer.Write(m)
 			} else {
@@ -49,4 +50,20 @@ func TestLinesFromManyWritersArriveWhole(t *testing.T) {
 		seen[ownID(m.ID)] = true
 	}
 	equal(t, "messages", len(seen), 50)
+}
+
+func TestOversizeLineIsKnownByAnIDAtEitherEndAndSpoilsNoOther(t *testing.T) {
+	filler := strings.Repeat("x", MaxMessage+1<<17)
+	var parts []io.Reader
+	for _, part := range []string{`{"id":1,"result":"`, filler, "\"}\n", `{"result":"`, filler, `","id":2}` + "\nnext\n"} {
+		parts = append(parts, strings.NewReader(part))
+	}
+	lines := NewLineReader(io.MultiReader(parts...))
+	for _, id := range []string{"1", "2"} {
+		_, err := lines.Next()
+		oversize, ok := errors.AsType[*OversizeError](err)
+		equal(t, "whether the line was refused, with the id "+id, ok && string(oversize.ID) == id, true)
+	}
+	line, _ := lines.Next()
+	equal(t, "the next line", string(line), "next")
 }

@@ -130,3 +130,13 @@ func TestRequestsPastTheLimitsAreRefusedBeforeTheyEnd(t *testing.T) {
 	contains(t, "the refusal of a deep line", b.ask("its end\n"+toolCall(2, "read", nested(maxDepth-1))+"\n"), `"id":2`, "limit of 1000")
 	contains(t, "the next answer", b.ask(call+"\n"), rawserver.Receipt([]byte("{}")))
 }
+
+func TestConnectorKnowsAHistoryThatHoldsALargeResult(t *testing.T) {
+	w := newWorld(t, dawdle).start()
+	for _, stream := range []bool{false, true} {
+		request := changed(question(`crm__read {"size":1000000}`), "stream", stream)
+		first := w.create(request)
+		equal(t, "the size of the result", len(first.block("mcp_tool_result")["content"].([]any)[0].(object)["text"].(string)), 1_000_000)
+		equal(t, "the conversation of a follow-up", w.create(followUp(request, first, "Thanks.")).conversation, first.conversation)
+	}
+}

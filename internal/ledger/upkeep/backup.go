@@ -56,7 +56,7 @@ func Backup(ctx context.Context, store ledger.Store, w io.Writer) error {
 	}
 	for s, err := range streams(ctx, store) {
 		if err == nil {
-			err = out.stream(s)
+			err = out.stream(ctx, store, s)
 		}
 		if err != nil {
 			return err
@@ -99,9 +99,13 @@ func eachValue(ctx context.Context, store ledger.Store, visit func(kind, key str
 	return nil
 }
 
-func (w writer) stream(s stream) error {
+func (w writer) stream(ctx context.Context, log ledger.Log, s stream) error {
 	for _, e := range s.events {
-		if err := w.event(s.id, e); err != nil {
+		e, err := s.whole(ctx, log, e)
+		if err == nil {
+			err = w.event(s.id, e)
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -33,7 +33,12 @@ func (t *Totals) add(id string, events int) {
 type stream struct {
 	id     string
 	events []ledger.Event
+	// left holds the events whose payloads were left in the ledger.
+	left map[ledger.Seq]bool
 }
+
+// Once the payloads read of a stream come to maxHeld bytes, large ones are left.
+const maxHeld = 16 << 20
 
 // streams yields each stream of a ledger that may be at work. One that cannot be
 // read comes with its id and an error, and the walk can go on.
@@ -56,16 +61,34 @@ func streams(ctx context.Context, store ledger.Store) iter.Seq2[stream, error] {
 }
 
 func read(ctx context.Context, log ledger.Log, head ledger.Head) (stream, error) {
-	s := stream{id: head.Stream}
+	s, held := stream{id: head.Stream}, 0
 	for e, err := range log.Since(ctx, head.Stream, 0) {
 		if err != nil {
 			return s, err
 		}
+		if held >= maxHeld && len(e.Payload) > maxWhole {
+			if s.left == nil {
+				s.left = map[ledger.Seq]bool{}
+			}
+			e.Payload, s.left[e.Seq] = nil, true
+		}
+		held += len(e.Payload)
 		if s.events = append(s.events, e); e.Seq == head.Last {
 			return s, nil
 		}
 	}
 	return s, fmt.Errorf("%s lacks its event %d", head.Stream, head.Last)
+}
+
+// whole returns an event of s with its payload.
+func (s stream) whole(ctx context.Context, log ledger.Log, e ledger.Event) (ledger.Event, error) {
+	if !s.left[e.Seq] {
+		return e, nil
+	}
+	for e, err := range log.Since(ctx, s.id, e.Seq-1) {
+		return e, err
+	}
+	return e, fmt.Errorf("%s was erased while it was being copied", s.id)
 }
 
 // hasAfter reports false only if a stream is known to have no event after seq.

@@ -104,7 +104,8 @@ func TestARestoreGivesBackEveryByte(t *testing.T) {
 	from, to := newRig(t), newRig(t)
 	from.conversation(&ledger.MessageReceived{Text: "Where is the crate?"})
 	from.call("{ \"n\":\n9007199254740993, \"bad\": \"\xff\" }", answered)
-	from.call(`"`+strings.Repeat("x", 9<<20)+`"`, answered)
+	large := from.call(`"` + strings.Repeat("x", 16<<20) + `"`)
+	from.must(from.Append(t.Context(), large, 1, ledger.Event{Call: large, Body: answered, Payload: []byte(`"` + strings.Repeat("y", 300_001) + `"`)}))
 	from.must(errors.Join(from.SetValue(t.Context(), "login", "crm", []byte{0, 255}), from.SetValue(t.Context(), "cluster", "id", []byte("old"))))
 	to.must(to.restore(from.backup()))
 
