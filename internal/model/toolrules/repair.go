@@ -44,7 +44,7 @@ func (r *repairer) repair(value jsontext.Value, schemas []jsontext.Value, path s
 	}
 	if kind == '"' {
 		inner := jsontext.Value(mcpwire.Text(value))
-		if kind = inner.Kind(); kind != '{' && kind != '[' || !inner.IsValid(ledger.Lenient) || r.anyAllowsString(schemas, new(int)) {
+		if kind = inner.Kind(); kind != '{' && kind != '[' || !inner.IsValid(ledger.Lenient) || r.maybe(schemas, allowsString) {
 			return value
 		}
 		value, r.decoded = inner, append(r.decoded, path)
@@ -52,10 +52,10 @@ func (r *repairer) repair(value jsontext.Value, schemas []jsontext.Value, path s
 	}
 	before := r.changes
 	var mended jsontext.Value
-	if forms := r.forms(schemas); kind == '{' {
-		mended = r.repairObject(value, forms, path, depth)
+	if kind == '{' {
+		mended = r.repairObject(value, schemas, path, depth)
 	} else {
-		mended = r.repairArray(value, forms, path, depth)
+		mended = r.repairArray(value, schemas, path, depth)
 	}
 	if r.changes == before {
 		return value
@@ -63,9 +63,9 @@ func (r *repairer) repair(value jsontext.Value, schemas []jsontext.Value, path s
 	return mended
 }
 
-func (r *repairer) repairObject(value jsontext.Value, forms []mcpwire.Object, path string, depth int) jsontext.Value {
+func (r *repairer) repairObject(value jsontext.Value, outer []jsontext.Value, path string, depth int) jsontext.Value {
 	var declared mcpwire.Object
-	for _, form := range forms {
+	for _, form := range r.forms(outer) {
 		declared = append(declared, mcpwire.Members(form.Get("properties"))...)
 	}
 	o := mcpwire.Members(value)
@@ -77,6 +77,12 @@ func (r *repairer) repairObject(value jsontext.Value, forms []mcpwire.Object, pa
 				name, schemas = own, append(schemas, p.Value)
 			}
 		}
+		free := func(s mcpwire.Object) bool {
+			return allowsType(s, "object") && s.Get("properties", name) == nil && string(s.Get("additionalProperties")) != "false"
+		}
+		if schemas != nil && r.maybe(outer, free) {
+			schemas = append(schemas, anything)
+		}
 		if name != written {
 			r.changes++
 		}
@@ -85,12 +91,15 @@ func (r *repairer) repairObject(value jsontext.Value, forms []mcpwire.Object, pa
 	return o.JSON()
 }
 
-func (r *repairer) repairArray(value jsontext.Value, forms []mcpwire.Object, path string, depth int) jsontext.Value {
+func (r *repairer) repairArray(value jsontext.Value, outer []jsontext.Value, path string, depth int) jsontext.Value {
 	var schemas []jsontext.Value
-	for _, form := range forms {
-		if items := form.Get("items"); items != nil && form.Get("prefixItems") == nil {
+	for _, form := range r.forms(outer) {
+		if items := itemsOf(form); items != nil {
 			schemas = append(schemas, items)
 		}
+	}
+	if r.maybe(outer, func(s mcpwire.Object) bool { return allowsType(s, "array") && itemsOf(s) == nil }) {
+		schemas = append(schemas, anything)
 	}
 	list := as[[]jsontext.Value](value)
 	for i := range list {
@@ -115,24 +124,38 @@ func (r *repairer) forms(schemas []jsontext.Value) []mcpwire.Object {
 	return forms
 }
 
-func (r *repairer) anyAllowsString(schemas []jsontext.Value, visited *int) bool {
-	return slices.ContainsFunc(schemas, func(s jsontext.Value) bool { return r.allowsString(s, visited) })
+// maybe reports whether some way of satisfying one of the schemas has only parts for
+// which holds is true. It errs towards true, which leaves a value alone.
+func (r *repairer) maybe(schemas []jsontext.Value, holds func(mcpwire.Object) bool) bool {
+	visited := 0
+	var possible func(jsontext.Value) bool
+	possible = func(schema jsontext.Value) bool {
+		s := mcpwire.Members(schema)
+		if visited++; s == nil || visited > maxForms {
+			return true
+		}
+		for _, keyword := range []string{"anyOf", "oneOf"} {
+			if branches := as[[]jsontext.Value](s.Get(keyword)); len(branches) > 0 && !slices.ContainsFunc(branches, possible) {
+				return false
+			}
+		}
+		all := append(as[[]jsontext.Value](s.Get("allOf")), resolve(r.root, s.Text("$ref")))
+		return holds(s) && !slices.ContainsFunc(all, func(part jsontext.Value) bool { return !possible(part) })
+	}
+	return slices.ContainsFunc(schemas, possible)
 }
 
-// allowsString errs towards true, which leaves a value alone.
-func (r *repairer) allowsString(schema jsontext.Value, visited *int) bool {
-	s := mcpwire.Members(schema)
-	if *visited++; s == nil || *visited > maxForms {
-		return true
+func allowsType(s mcpwire.Object, name string) bool {
+	types := typesOf(s)
+	return len(types) == 0 || slices.Contains(types, name)
+}
+
+func allowsString(s mcpwire.Object) bool { return allowsType(s, "string") }
+
+// itemsOf returns the schema of every item, if there is one.
+func itemsOf(s mcpwire.Object) jsontext.Value {
+	if s.Get("prefixItems") != nil {
+		return nil
 	}
-	if types := typesOf(s); len(types) > 0 {
-		return slices.Contains(types, "string")
-	}
-	for _, keyword := range []string{"anyOf", "oneOf"} {
-		if branches := as[[]jsontext.Value](s.Get(keyword)); len(branches) > 0 && !r.anyAllowsString(branches, visited) {
-			return false
-		}
-	}
-	all := append(as[[]jsontext.Value](s.Get("allOf")), resolve(r.root, s.Text("$ref")))
-	return !slices.ContainsFunc(all, func(s jsontext.Value) bool { return !r.allowsString(s, visited) })
+	return s.Get("items")
 }

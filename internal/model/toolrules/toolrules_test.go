@@ -83,6 +83,7 @@ func TestReferencesCannotBlowASchemaUp(t *testing.T) {
 func TestStringifiedArgumentsAreDecodedOnlyWhereNoStringIsAllowed(t *testing.T) {
 	schema := []byte(`{"type":"object","$defs":{"O":{"type":"object","properties":{"tags":{"type":"array"}}}},"properties":{` +
 		`"ref":{"$ref":"#/$defs/O"},"optional":{"anyOf":[{"$ref":"#/$defs/O"},{"type":"null"}]},"list":{"type":"array","items":{"$ref":"#/$defs/O"}},` +
+		`"choice":{"anyOf":[{"$ref":"#/$defs/O"},{"type":"array","items":{"type":"array"}},{}]},` +
 		`"text":{"type":"string"},"either":{"anyOf":[{"type":"object"},{"type":"string"}]},"any":{}}}`)
 	for _, c := range []struct {
 		arguments, want string
@@ -91,6 +92,8 @@ func TestStringifiedArgumentsAreDecodedOnlyWhereNoStringIsAllowed(t *testing.T) 
 		{`{"ref":"{\"n\":9007199254740993}"}`, `{"ref":{"n":9007199254740993}}`, []string{"/ref"}},
 		{`{"optional":"{\"tags\":\"[1]\"}"}`, `{"optional":{"tags":[1]}}`, []string{"/optional", "/optional/tags"}},
 		{`{"list":[{},"{}"]}`, `{"list":[{},{}]}`, []string{"/list/1"}},
+		{`{"choice":["[]"]}`, "", nil},
+		{`{"choice":{"tags":"[]"}}`, "", nil},
 		{`{"text": "{}", "either": "{}", "any": "[]", "unknown": "{}", "ref": "{broken"}`, "", nil},
 	} {
 		if c.want == "" {
