@@ -78,6 +78,18 @@ func TestLlamaIsWaitedForAndItsContextIsHeeded(t *testing.T) {
 	})
 }
 
+func TestAResponseThatCompletesAtItsLimitWasCutOff(t *testing.T) {
+	const completed = `data: {"type":"response.completed","response":{"usage":{"output_tokens":48}}}` + "\n\n"
+	for limit, stop := range map[int]ledger.Stop{48: ledger.StopLength, 49: ledger.StopEnd} {
+		transcript := open(t, config.Responses, respond(http.StatusOK, completed), patient).NewTranscript("", nil)
+		transcript.Amend(ledger.Amendment{MaxTokens: limit})
+		reply, err := transcript.Request(t.Context(), model.Options{}, nil)
+		if err != nil || reply.Finished.Stop != stop {
+			t.Errorf("with a limit of %d: got %+v and %v", limit, reply, err)
+		}
+	}
+}
+
 func TestAModelThatIsSlowToStartIsGivenLongerEachTime(t *testing.T) {
 	silent := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = new(bytes.Buffer).ReadFrom(r.Body)

@@ -35,7 +35,8 @@ func (t *Transcript) Request(ctx context.Context, options Options, onText func([
 		t.writeInput(&v, Input{Messages: []Message{{Text: options.Instruction}}})
 	}
 	t.settle(&v)
-	v.data = append(append(v.data, "],"...), t.settings(options)[1:]...)
+	settings := t.settings(options)
+	v.data = append(append(v.data, "],"...), settings[1:]...)
 
 	s := &stream{onText: onText, relay: options.Relay, opening: min(1<<t.silences, patience)}
 	bodyRead, err := t.model.exchange(ctx, &v.body, s)
@@ -55,6 +56,10 @@ func (t *Transcript) Request(ctx context.Context, options Options, onText func([
 		return nil, err
 	}
 	t.rejected = 0
+	// llama.cpp reports a response as completed when it has run into this limit.
+	if limit := number(mcpwire.Members(settings).Get("max_output_tokens")); limit > 0 && limit == s.usage.Output && s.stop == ledger.StopEnd {
+		s.stop = ledger.StopLength
+	}
 	return t.finish(s), nil
 }
 
