@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"waybill/internal/config"
+	"waybill/internal/contract"
 	"waybill/internal/ledger"
 	"waybill/internal/testserver"
 	"waybill/test/harness"
@@ -55,13 +56,25 @@ func eachProvider(t *testing.T, test func(t *testing.T, settings object)) {
 	}
 }
 
-// answered waits for the end of a turn, which must have given some text.
-func answered(t *testing.T, c *harness.Conversation) {
+// answered reads to the end of a turn, whose last reply must have some text. A small
+// model may well run on until it is cut off.
+func answered(t *testing.T, v *harness.Viewer) (last *ledger.StepFinished, events []ledger.Event) {
 	t.Helper()
-	answer := c.Await(ledger.StatusIdle).Answer()
-	if t.Logf("the model said %q", answer); answer == "" {
-		t.Fatal("the answer is empty")
+	events = v.Until(&ledger.TurnEnded{})
+	for _, e := range events {
+		if reply, ok := e.Body.(*ledger.StepFinished); ok {
+			last = reply
+		}
 	}
+	if end := events[len(events)-1].Body.(*ledger.TurnEnded); last == nil || last.Text() == "" || end.Fault != nil && last.Stop != ledger.StopLength {
+		t.Fatalf("the turn ended as %s after %+v: %v", end.Outcome, last, end.Fault)
+	}
+	t.Logf("the model said %q", last.Text())
+	return last, events
+}
+
+func has[B ledger.Body](events []ledger.Event) bool {
+	return slices.ContainsFunc(events, func(e ledger.Event) bool { _, ok := e.Body.(B); return ok })
 }
 
 // ranOnRecord requires that the ledger and the server's own log agree on some writes.
@@ -76,9 +89,10 @@ func ranOnRecord(t *testing.T, calls []ledger.Call, crm *testserver.Server) {
 func TestAToolIsCalledAndTheConversationGoesOn(t *testing.T) {
 	eachAPIWithATool(t, func(t *testing.T, d *harness.Daemon, crm *testserver.Server) {
 		c := d.Ask(callPrompt)
-		answered(t, c)
+		v := c.View(0)
+		answered(t, v)
 		c.Send("Thank you. What is the capital of France?")
-		answered(t, c)
+		answered(t, v)
 		ranOnRecord(t, c.Calls(), crm)
 	})
 }
@@ -86,14 +100,13 @@ func TestAToolIsCalledAndTheConversationGoesOn(t *testing.T) {
 func TestAnAnswerCanBeStoppedHalfWay(t *testing.T) {
 	eachAPI(t, func(t *testing.T, d *harness.Daemon) {
 		c := d.Ask(longPrompt)
-		c.View(0).Until(&ledger.TextStreamed{})
-		c.Stop()
-		answered(t, c)
-		if events := c.Events(); slices.ContainsFunc(events, func(e ledger.Event) bool { return e.Body.Type() == "step_finished" }) {
+		v := c.View(0)
+		v.Until(&ledger.TextStreamed{})
+		if c.Stop(); has[*ledger.StepFinished](v.Until(&ledger.TurnEnded{})) {
 			t.Fatal("the reply was finished")
 		}
 		c.Send("Never mind. What is the capital of France?")
-		answered(t, c)
+		answered(t, v)
 	})
 }
 
@@ -102,8 +115,17 @@ func TestATurnOutlivesTheDaemon(t *testing.T) {
 		c := d.Ask(longPrompt)
 		c.View(0).Until(&ledger.TextStreamed{})
 		d.Crash()
-		answered(t, c)
-		c.View(0).Until(&ledger.StepSuperseded{})
+		if _, events := answered(t, c.View(0)); !has[*ledger.StepSuperseded](events) {
+			t.Fatal("the reply was whole before the crash")
+		}
+	})
+}
+
+func TestAnAnswerThatIsCutOffIsKnownToBe(t *testing.T) {
+	eachAPI(t, func(t *testing.T, d *harness.Daemon) {
+		if last, _ := answered(t, d.Ask(longPrompt).View(0)); last.Stop != ledger.StopLength {
+			t.Fatalf("it stopped with %q after %d tokens", last.Stop, last.Usage.Output)
+		}
 	})
 }
 
@@ -121,31 +143,43 @@ func TestAFileThatTheModelCannotReadFailsNoTurn(t *testing.T) {
 		for name, data := range map[string]string{"a.pdf": "%PDF-1.7", "a.gif": "GIF89a\x01\x00\x01\x00\x00\x00\x00"} {
 			c := d.NewConversation()
 			d.API(http.MethodPost, c.Path()+"/messages", object{"text": "Say hello.", "attachments": []ledger.Attachment{{Name: name, Data: []byte(data)}}}, nil)
-			answered(t, c)
+			answered(t, c.View(0))
 		}
 	})
 }
 
-// The caller's own tool has a pattern of which llama.cpp can make no grammar.
-func TestTheConnectorRunsAToolBesideOneWithAnAwkwardSchema(t *testing.T) {
+// create calls the connector, and returns the types of the response's blocks.
+func create(d *harness.Daemon, request object) (kinds []string) {
+	var response struct {
+		Content []struct {
+			Type string `json:"type"`
+		} `json:"content"`
+	}
+	request["model"], request["messages"] = "local/model", []object{{"role": "user", "content": callPrompt}}
+	d.API(http.MethodPost, "/v1/messages", request, &response)
+	for _, block := range response.Content {
+		kinds = append(kinds, block.Type)
+	}
+	return kinds
+}
+
+func TestTheConnectorRunsATool(t *testing.T) {
 	eachAPIWithATool(t, func(t *testing.T, d *harness.Daemon, crm *testserver.Server) {
-		awkward := object{"type": "object", "properties": object{"word": object{"type": "string", "pattern": "[a-z]+"}}}
-		var response struct {
-			Content []struct {
-				Type string `json:"type"`
-			} `json:"content"`
-		}
-		d.API(http.MethodPost, "/v1/messages", object{
-			"model": "local/model", "max_tokens": 48, "messages": []object{{"role": "user", "content": callPrompt}},
-			"mcp_servers": []object{{"type": "url", "name": "crm", "url": d.URL + "/mcp/crm"}},
-			"tools":       []object{{"type": "mcp_toolset", "mcp_server_name": "crm"}, {"name": "spell", "input_schema": awkward}},
-		}, &response)
-		var kinds []string
-		for _, block := range response.Content {
-			kinds = append(kinds, block.Type)
-		}
+		kinds := create(d, object{"max_tokens": 48, "mcp_servers": []object{{"name": "crm"}}, "tool_choice": object{"type": "any"}})
 		if ran := len(crm.Log(testserver.Received, "write")); ran == 0 || ran != strings.Count(strings.Join(kinds, " "), "mcp_tool_result") {
 			t.Fatalf("the server ran %d calls, and the response has %v", ran, kinds)
+		}
+	})
+}
+
+func TestASchemaThatMakesNoGrammarFailsNoRequest(t *testing.T) {
+	eachAPI(t, func(t *testing.T, d *harness.Daemon) {
+		unanchored := object{"type": "object", "properties": object{"word": object{"type": "string", "pattern": "[a-z]+"}}}
+		create(d, object{"max_tokens": 2, "tools": []object{{"name": "spell", "input_schema": unanchored}}})
+		var list contract.ConversationList
+		d.API(http.MethodGet, "/api/conversations", nil, &list)
+		if !has[*ledger.StepSuperseded](d.Conversation(list.Conversations[0].ID).Events()) {
+			t.Fatal("the server refused nothing")
 		}
 	})
 }
