@@ -15,6 +15,7 @@ func ReadBody(body io.Reader, length int64) ([]byte, error) {
 		return nil, &OversizeError{Size: int(length)}
 	}
 	if length >= 0 {
+		sweep(int(length))
 		data := make([]byte, length)
 		_, err := io.ReadFull(body, data)
 		return data, err
@@ -23,15 +24,15 @@ func ReadBody(body io.Reader, length int64) ([]byte, error) {
 	if len(data) > MaxMessage {
 		return nil, &OversizeError{Size: len(data)}
 	}
-	return gathered(data), err
+	sweep(len(data))
+	return data, err
 }
 
-// gathered returns a message that has just been joined from its pieces. If it is huge
-// it frees those first: the collector saw both alive, and would let a third copy be
-// made before it looked again.
-func gathered(message []byte) []byte {
-	if len(message) >= huge {
+// sweep frees garbage if a message of this size is huge: before it is read, what the last
+// one left, and after it is joined, its pieces. The collector paces itself by the most that
+// it saw alive, and so would let a third copy be made before it looked again.
+func sweep(size int) {
+	if size >= huge {
 		debug.FreeOSMemory()
 	}
-	return message
 }

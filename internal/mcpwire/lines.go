@@ -71,19 +71,30 @@ func (l *LineReader) borrow() ([]byte, error) {
 			return part, nil
 		}
 		if len(long)+len(part) > keptBuffer {
-			pieces, long = append(pieces, long), make([]byte, 0, keptBuffer)
+			if pieces, long = append(pieces, long), make([]byte, 0, keptBuffer); len(pieces) == huge/keptBuffer {
+				sweep(huge)
+			}
 		}
-		if long, size = append(long, part...), size+len(part); size > MaxMessage+len("data: ") {
+		if long, size = append(long, part...), size+len(part); size > l.longest() {
 			last := pieces[len(pieces)-1]
 			return nil, l.oversize(pieces[0], slices.Concat(last[len(last)-salvageWindow:], long), size, ended)
 		}
 	}
 	if pieces != nil {
 		l.long = nil
-		return gathered(bytes.Join(append(pieces, long), nil)), nil
+		line := bytes.Join(append(pieces, long), nil)
+		sweep(size)
+		return line, nil
 	}
 	l.long = long
 	return long, nil
+}
+
+func (l *LineReader) longest() int {
+	if l.cr {
+		return MaxMessage + len("data: ")
+	}
+	return MaxMessage
 }
 
 // oversize describes a line of which size bytes have come, from head to tail. It waits
