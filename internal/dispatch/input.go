@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -59,12 +58,7 @@ func (c *Call) pose(ctx context.Context, question ledger.Event) error {
 func outlast(ctx context.Context, try func() error) error {
 	for {
 		err := try()
-		if err == nil || errors.Is(err, errCallEnded) || fault.Is(err, ledger.CodeNotFound) {
-			return err
-		}
-		select {
-		case <-time.After(recordAgain):
-		case <-ctx.Done():
+		if err == nil || errors.Is(err, errCallEnded) || fault.Is(err, ledger.CodeNotFound) || !mcpwire.Sleep(ctx, recordAgain) {
 			return err
 		}
 	}

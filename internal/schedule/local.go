@@ -12,6 +12,7 @@ import (
 	"waybill/internal/dispatch"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
 	"waybill/internal/turn"
 )
 
@@ -85,10 +86,7 @@ func (l *Local) advance(id string) {
 		if first {
 			l.logger.Error("a turn is held up", "conversation", id, "error", err)
 		}
-		select {
-		case <-time.After(tryAgain):
-		case <-l.ctx.Done():
-		}
+		mcpwire.Sleep(l.ctx, tryAgain)
 	}
 }
 

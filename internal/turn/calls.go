@@ -1,11 +1,17 @@
 package turn
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"waybill/internal/dispatch"
+	"waybill/internal/fault"
 	"waybill/internal/ledger"
+	"waybill/internal/mcpwire"
+	"waybill/internal/model"
+	"waybill/internal/upstream"
 )
 
 // runCalls runs the open calls side by side, until work ends. Each commits its own outcome.
@@ -54,4 +60,41 @@ func awaitAll(ctx context.Context, calls []*dispatch.Call) bool {
 		}
 	}
 	return ctx.Err() == nil
+}
+
+// receive opens a call that the model made. One that needs no server, or can go
+// to none, ends in the same commit.
+func (r runner) receive(s *state, c model.Call, catalog *upstream.Catalog) []ledger.Event {
+	tool, known := r.prompt.offered[c.Name]
+	if tool.Server != "" && tool.Server != CallerServer && c.Fault == nil {
+		return r.dispatcher.Receive(c.ID, dispatch.Request{
+			Door: s.Door, Owner: s.Owner, Token: s.token, Server: tool.Server, Repaired: c.Repaired,
+			Upstream: upstream.Request{Params: upstream.CallParams(tool.Original, c.Arguments)},
+		})
+	}
+	received := &ledger.CallReceived{
+		Door: s.Door, Owner: s.Owner, Token: s.token,
+		Server: cmp.Or(tool.Server, ownServer), Tool: cmp.Or(tool.Original, c.Name), State: ledger.Queued,
+	}
+	outcome := ledger.Event{Call: c.ID}
+	switch arguments := mcpwire.Members(c.Arguments); {
+	case c.Fault != nil:
+		outcome.Body = &ledger.CallEnded{State: ledger.Failed, Fault: c.Fault}
+	case tool.Server == CallerServer:
+		outcome.Body = &ledger.CallSent{}
+	case known && c.Name == searchTool.Name && s.brief != nil:
+		outcome.Body, outcome.Payload = &ledger.CallAnswered{}, r.prompt.searchOffered(arguments)
+	case known && c.Name == searchTool.Name:
+		outcome.Body, outcome.Payload = &ledger.CallAnswered{}, r.search(catalog, arguments)
+	case known && c.Name == resultTool.Name:
+		text, isError := r.prompt.readResult(s, arguments)
+		outcome.Body, outcome.Payload = &ledger.CallAnswered{IsError: isError}, dispatch.TextResult(text, isError)
+	default:
+		unknown := fault.New(fault.Model, "unknown-tool", "no tool is named %q", c.Name)
+		if near := catalog.Suggest(c.Name); len(near) > 0 {
+			unknown = unknown.WithRemedy("the nearest names are %s", strings.Join(near, ", "))
+		}
+		outcome.Body = &ledger.CallEnded{State: ledger.Failed, Fault: unknown}
+	}
+	return []ledger.Event{{Call: c.ID, Body: received, Payload: c.Arguments}, outcome}
 }

@@ -13,9 +13,6 @@ import (
 // maxQueued bounds the messages that wait for the next step.
 const maxQueued = 100
 
-var errTurnActive = fault.New(fault.User, "turn-active", "the conversation is in the middle of a turn").
-	WithRemedy("wait for it to end, or stop it")
-
 // Create starts a conversation. The config fills in the system prompt and limits.
 func (e *Engine) Create(ctx context.Context, settings ledger.ConversationCreated) (id string, err error) {
 	cfg, token := e.config.Current(), access.From(ctx)
@@ -60,11 +57,6 @@ func (e *Engine) checkSettings(model *string, limits *ledger.Limits) error {
 // the one under way at its next step. A message whose key was seen is not repeated.
 func (e *Engine) Send(ctx context.Context, id string, m ledger.MessageReceived) (ledger.Seq, error) {
 	return e.send(ctx, id, m, func(*state) ([]ledger.Event, error) { return nil, nil })
-}
-
-// Edit sends a message in the place of a user's message, on a new branch.
-func (e *Engine) Edit(ctx context.Context, id string, replaced ledger.Seq, m ledger.MessageReceived) (ledger.Seq, error) {
-	return e.send(ctx, id, m, func(s *state) ([]ledger.Event, error) { return s.branchBefore(replaced, false) })
 }
 
 func (e *Engine) send(ctx context.Context, id string, m ledger.MessageReceived, first func(*state) ([]ledger.Event, error)) (seq ledger.Seq, err error) {
@@ -114,52 +106,6 @@ func (s *state) message(seq ledger.Seq) (ledger.Event, bool) {
 	return ledger.Event{}, false
 }
 
-// Regenerate asks the model again in the place of one of its messages, on a new branch.
-func (e *Engine) Regenerate(ctx context.Context, id string, replaced ledger.Seq) error {
-	return e.update(ctx, id, func(s *state) ([]ledger.Event, error) {
-		events, err := s.branchBefore(replaced, true)
-		return append(events, ledger.Event{Body: &ledger.TurnStarted{}}), err
-	})
-}
-
-func (s *state) branchBefore(seq ledger.Seq, isReply bool) ([]ledger.Event, error) {
-	m, err := s.branchPoint(seq)
-	if err != nil {
-		return nil, err
-	}
-	if isReply != (m.reply() != nil) {
-		return nil, fault.New(fault.User, "wrong-role", "a user's message can be edited, and a model's regenerated")
-	}
-	return []ledger.Event{{Body: &ledger.Branched{To: m.parent.seq()}}}, nil
-}
-
-// Select switches to the newest branch that holds a message.
-func (e *Engine) Select(ctx context.Context, id string, seq ledger.Seq) error {
-	return e.update(ctx, id, func(s *state) ([]ledger.Event, error) {
-		m, err := s.branchPoint(seq)
-		if err != nil || m.newestLeaf() == s.tip() {
-			return nil, err
-		}
-		return []ledger.Event{{Body: &ledger.Branched{To: m.newestLeaf().Seq}}}, nil
-	})
-}
-
-func (s *state) branchPoint(seq ledger.Seq) (*message, error) {
-	switch {
-	case s.brief != nil:
-		return nil, errCallerOwns
-	case s.Active:
-		return nil, errTurnActive
-	case s.bySeq[seq] == nil:
-		return nil, noMessage(seq)
-	}
-	return s.bySeq[seq], nil
-}
-
-func noMessage(seq ledger.Seq) error {
-	return fault.New(fault.User, ledger.CodeNotFound, "there is no message %d", seq)
-}
-
 // Stop asks for the turn and its calls to be cancelled. A paused turn stops waiting
 // for a person. With no turn it does nothing.
 func (e *Engine) Stop(ctx context.Context, id string) error {
@@ -201,11 +147,4 @@ func (e *Engine) Erase(ctx context.Context, id string) error {
 		defer e.Forget(id)
 		return e.store.Erase(ctx, id)
 	})
-}
-
-// Forget drops from memory a conversation that has been erased.
-func (e *Engine) Forget(id string) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	delete(e.held, id)
 }

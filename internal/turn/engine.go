@@ -144,3 +144,10 @@ func (e *Engine) release(id string, c *conversation) {
 		})
 	}
 }
+
+// Forget drops from memory a conversation that has been erased.
+func (e *Engine) Forget(id string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.held, id)
+}

@@ -1,7 +1,6 @@
 package turn
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -10,11 +9,9 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
-	"waybill/internal/dispatch"
-	"waybill/internal/fault"
 	"waybill/internal/ledger"
-	"waybill/internal/mcpwire"
 	"waybill/internal/model"
 	"waybill/internal/upstream"
 )
@@ -111,8 +108,13 @@ func (p *prompt) toolChanges(catalog *upstream.Catalog) (added []OfferedTool, re
 }
 
 func offerOf(t *upstream.Tool) OfferedTool {
-	digest := sha256.Sum256(append([]byte(t.Description), t.InputSchema...))
-	return OfferedTool{model.Tool{Name: t.Alias, Description: t.Description, InputSchema: t.InputSchema}, t.Server, t.Name, hex.EncodeToString(digest[:8])}
+	tool := model.Tool{Name: t.Alias, Description: t.Description, InputSchema: t.InputSchema}
+	return OfferedTool{tool, t.Server, t.Name, digest(append([]byte(t.Description), t.InputSchema...))}
+}
+
+func digest(definition []byte) string {
+	sum := sha256.Sum256(definition)
+	return hex.EncodeToString(sum[:8])
 }
 
 func systemPrompt(system string, catalog *upstream.Catalog, deferred bool) string {
@@ -131,39 +133,59 @@ func systemPrompt(system string, catalog *upstream.Catalog, deferred bool) strin
 	return strings.TrimSpace(strings.Join(sections, "\n\n"))
 }
 
-// receive opens a call that the model made. One that needs no server, or can go
-// to none, ends in the same commit.
-func (r runner) receive(s *state, c model.Call, catalog *upstream.Catalog) []ledger.Event {
-	tool, known := r.prompt.offered[c.Name]
-	if tool.Server != "" && tool.Server != CallerServer && c.Fault == nil {
-		return r.dispatcher.Receive(c.ID, dispatch.Request{
-			Door: s.Door, Owner: s.Owner, Token: s.token, Server: tool.Server, Repaired: c.Repaired,
-			Upstream: upstream.Request{Params: upstream.CallParams(tool.Original, c.Arguments)},
-		})
-	}
-	received := &ledger.CallReceived{
-		Door: s.Door, Owner: s.Owner, Token: s.token,
-		Server: cmp.Or(tool.Server, ownServer), Tool: cmp.Or(tool.Original, c.Name), State: ledger.Queued,
-	}
-	outcome := ledger.Event{Call: c.ID}
-	switch arguments := mcpwire.Members(c.Arguments); {
-	case c.Fault != nil:
-		outcome.Body = &ledger.CallEnded{State: ledger.Failed, Fault: c.Fault}
-	case tool.Server == CallerServer:
-		outcome.Body = &ledger.CallSent{}
-	case known && c.Name == searchTool.Name && s.brief != nil:
-		outcome.Body, outcome.Payload = &ledger.CallAnswered{}, r.prompt.searchOffered(arguments)
-	case known && c.Name == searchTool.Name:
-		outcome.Body, outcome.Payload = &ledger.CallAnswered{}, r.search(catalog, arguments)
-	case known && c.Name == resultTool.Name:
-		text, isError := r.prompt.readResult(s, arguments)
-		outcome.Body, outcome.Payload = &ledger.CallAnswered{IsError: isError}, dispatch.TextResult(text, isError)
-	default:
-		unknown := fault.New(fault.Model, "unknown-tool", "no tool is named %q", c.Name)
-		if near := catalog.Suggest(c.Name); len(near) > 0 {
-			unknown = unknown.WithRemedy("the nearest names are %s", strings.Join(near, ", "))
+// offerChanges returns the ToolsOffered that makes tools of what was offered up to last.
+func offerChanges(last *message, tools []OfferedTool) ledger.Event {
+	offered := offeredUpTo(last)
+	var added []OfferedTool
+	for _, tool := range withOwnTools(tools) {
+		// A caller's SDK may write the same definition in another way.
+		definition, _ := json.Marshal(tool, ledger.Lenient)
+		_ = (*jsontext.Value)(&definition).Canonicalize(ledger.Lenient)
+		if tool.Digest = digest(definition); offered[tool.Name] != tool.Digest {
+			added = append(added, tool)
 		}
-		outcome.Body = &ledger.CallEnded{State: ledger.Failed, Fault: unknown}
+		delete(offered, tool.Name)
 	}
-	return []ledger.Event{{Call: c.ID, Body: received, Payload: c.Arguments}, outcome}
+	payload, _ := json.Marshal(added, ledger.Lenient)
+	return ledger.Event{Body: &ledger.ToolsOffered{Added: len(added), Removed: slices.Sorted(maps.Keys(offered))}, Payload: payload}
+}
+
+// offeredUpTo returns the digests of the tools on offer at a message, by name.
+func offeredUpTo(last *message) map[string]string {
+	var path []*message
+	for m := last; m != nil; m = m.parent {
+		path = append(path, m)
+	}
+	offered := map[string]string{}
+	for _, m := range slices.Backward(path) {
+		for _, e := range m.lead {
+			if offer, ok := e.Body.(*ledger.ToolsOffered); ok {
+				for _, tool := range addedBy(e) {
+					offered[tool.Name] = tool.Digest
+				}
+				for _, name := range offer.Removed {
+					delete(offered, name)
+				}
+			}
+		}
+	}
+	return offered
+}
+
+// withOwnTools adds those of Waybill's tools that are needed and not overruled.
+func withOwnTools(tools []OfferedTool) []OfferedTool {
+	add := func(own model.Tool, needs func(OfferedTool) bool) {
+		if slices.ContainsFunc(tools, needs) && !slices.ContainsFunc(tools, func(t OfferedTool) bool { return t.Name == own.Name }) {
+			tools = append(slices.Clip(tools), OfferedTool{Tool: own})
+		}
+	}
+	add(resultTool, func(t OfferedTool) bool { return t.Server != CallerServer })
+	add(searchTool, func(t OfferedTool) bool { return t.Deferred })
+	return tools
+}
+
+// addedBy returns the tools that a ToolsOffered adds.
+func addedBy(e ledger.Event) (added []OfferedTool) {
+	_ = json.Unmarshal(e.Payload, &added, ledger.Lenient) // Only an import can hold anything else, and then they are offered anew.
+	return added
 }

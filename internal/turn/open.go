@@ -3,8 +3,6 @@ package turn
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"maps"
 	"slices"
@@ -115,58 +113,6 @@ func (s *state) answerCaller(from *message, results map[string]jsontext.Value) (
 		}
 	}
 	return events, nil
-}
-
-// offerChanges returns the ToolsOffered that makes tools of what was offered up to last.
-func offerChanges(last *message, tools []OfferedTool) ledger.Event {
-	offered := offeredUpTo(last)
-	var added []OfferedTool
-	for _, tool := range withOwnTools(tools) {
-		// A caller's SDK may write the same definition in another way.
-		definition, _ := json.Marshal(tool, ledger.Lenient)
-		_ = (*jsontext.Value)(&definition).Canonicalize(ledger.Lenient)
-		digest := sha256.Sum256(definition)
-		if tool.Digest = hex.EncodeToString(digest[:8]); offered[tool.Name] != tool.Digest {
-			added = append(added, tool)
-		}
-		delete(offered, tool.Name)
-	}
-	payload, _ := json.Marshal(added, ledger.Lenient)
-	return ledger.Event{Body: &ledger.ToolsOffered{Added: len(added), Removed: slices.Sorted(maps.Keys(offered))}, Payload: payload}
-}
-
-// offeredUpTo returns the digests of the tools on offer at a message, by name.
-func offeredUpTo(last *message) map[string]string {
-	var path []*message
-	for m := last; m != nil; m = m.parent {
-		path = append(path, m)
-	}
-	offered := map[string]string{}
-	for _, m := range slices.Backward(path) {
-		for _, e := range m.lead {
-			if offer, ok := e.Body.(*ledger.ToolsOffered); ok {
-				for _, tool := range addedBy(e) {
-					offered[tool.Name] = tool.Digest
-				}
-				for _, name := range offer.Removed {
-					delete(offered, name)
-				}
-			}
-		}
-	}
-	return offered
-}
-
-// withOwnTools adds those of Waybill's tools that are needed and not overruled.
-func withOwnTools(tools []OfferedTool) []OfferedTool {
-	add := func(own model.Tool, needs func(OfferedTool) bool) {
-		if slices.ContainsFunc(tools, needs) && !slices.ContainsFunc(tools, func(t OfferedTool) bool { return t.Name == own.Name }) {
-			tools = append(slices.Clip(tools), OfferedTool{Tool: own})
-		}
-	}
-	add(resultTool, func(t OfferedTool) bool { return t.Server != CallerServer })
-	add(searchTool, func(t OfferedTool) bool { return t.Deferred })
-	return tools
 }
 
 // Rejoin finds the turn of an exchange, and goes on with it if it failed or lacked

@@ -3,7 +3,6 @@ package turn
 import (
 	"fmt"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"waybill/internal/config"
@@ -113,12 +112,6 @@ func (p *prompt) changeTools(s *state, offer *ledger.ToolsOffered, e ledger.Even
 	} else {
 		p.transcript.ChangeTools(tools, offer.Removed)
 	}
-}
-
-// addedBy returns the tools that a ToolsOffered adds.
-func addedBy(e ledger.Event) (added []OfferedTool) {
-	_ = json.Unmarshal(e.Payload, &added, ledger.Lenient) // Only an import can hold anything else, and then they are offered anew.
-	return added
 }
 
 // flush gives the transcript all that came between two of the model's messages.

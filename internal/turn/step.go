@@ -127,15 +127,10 @@ func (r runner) recover(ctx context.Context, failure *model.Error) error {
 		}
 		return []ledger.Event{{Body: superseded}}
 	})
-	if err != nil {
-		return err
-	}
-	select {
-	case <-time.After(delay):
-		return nil
-	case <-ctx.Done():
+	if err == nil && !mcpwire.Sleep(ctx, delay) {
 		return ctx.Err()
 	}
+	return err
 }
 
 // backoff adds up to a quarter at random, so that turns do not retry in step.

@@ -1,0 +1,118 @@
+package turn
+
+import (
+	"strings"
+	"time"
+
+	"waybill/internal/ledger"
+)
+
+// turnState is about the turn under way or, between turns, the last one.
+type turnState struct {
+	stopping bool
+	// again is set by a message that came after the stop, and so starts a new turn.
+	again   bool
+	outcome ledger.Outcome
+	// lender is as in ledger.ServersLent.
+	lender string
+
+	rounds, tokens int
+	// unfinished counts the last messages that neither ended nor called anything.
+	unfinished int
+	// startedAt moves forward by the time spent waiting for a person.
+	startedAt, waitingSince time.Time
+	// failing counts, by tool and arguments, the rounds in which a call has failed
+	// since any call last succeeded.
+	failing map[string]streak
+	noticed []string
+}
+
+type streak struct {
+	rounds, lastRound int
+	call              *call
+}
+
+func (t *turnState) count(c *call) {
+	if c.State == ledger.Answered && !c.IsError {
+		t.failing = nil
+		return
+	}
+	if t.failing == nil {
+		t.failing = map[string]streak{}
+	}
+	key := c.Server + "\x00" + c.Tool + "\x00" + string(c.Arguments)
+	if before := t.failing[key]; before.lastRound != t.rounds {
+		t.failing[key] = streak{before.rounds + 1, t.rounds, c}
+	}
+}
+
+func (t *turnState) clock(now time.Time, waiting bool) {
+	switch {
+	case waiting && t.waitingSince.IsZero():
+		t.waitingSince = now
+	case !waiting && !t.waitingSince.IsZero():
+		t.startedAt, t.waitingSince = t.startedAt.Add(now.Sub(t.waitingSince)), time.Time{}
+	}
+}
+
+// stepState is about the attempts at the model's next message.
+type stepState struct {
+	// open is true while a request may be under way.
+	open           bool
+	text, thinking []byte
+	superseded     []string
+	failures       int
+	// wasted counts the failures that came after the model had begun to write.
+	wasted int
+}
+
+func (step *stepState) supersede() {
+	if strings.TrimSpace(string(step.text)) != "" {
+		step.superseded = append(step.superseded, string(step.text))
+	}
+	step.open, step.text, step.thinking = false, nil, nil
+}
+
+func (s *state) applyTurn(e ledger.Event) {
+	switch b := e.Body.(type) {
+	case *ledger.TurnStarted:
+		s.takeBrief(e)
+		s.turn = turnState{startedAt: e.At}
+		s.step.failures, s.step.wasted = 0, 0
+	case *ledger.ServersLent:
+		s.turn.lender = b.Node
+	case *ledger.StopRequested:
+		s.turn.stopping, s.turn.again = true, false
+	case *ledger.TurnEnded:
+		s.joinQueue()
+		s.turn.outcome, s.turn.stopping, s.step.open = b.Outcome, false, false
+	case *ledger.StepStarted:
+		s.abridge()
+		s.joinQueue()
+		s.add(e)
+		s.step.supersede()
+		s.step.open = true
+	case *ledger.TextStreamed:
+		if b.Thinking {
+			s.step.thinking = append(s.step.thinking, b.Text...)
+		} else {
+			s.step.text = append(s.step.text, b.Text...)
+		}
+	case *ledger.StepSuperseded:
+		if len(s.step.text)+len(s.step.thinking) > 0 {
+			s.step.wasted++
+		}
+		s.step.supersede()
+		s.step.failures++
+		if b.Amendment != nil {
+			s.add(e)
+		}
+	case *ledger.StepFinished:
+		s.add(e)
+		s.tip().superseded, s.step, s.relayed = s.step.superseded, stepState{}, s.brief != nil
+		s.turn.rounds, s.turn.tokens = s.turn.rounds+1, s.turn.tokens+b.Usage.Total()
+		if s.turn.unfinished++; !unfinished(b) || len(callsOf(b)) > 0 {
+			s.turn.unfinished = 0
+		}
+	}
+}
