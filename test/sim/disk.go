@@ -118,6 +118,9 @@ func (w *world) losePower() {
 	}
 	w.disk.unflushed = nil
 	for _, c := range w.calls {
-		c.reread(w.disk.Events(c.stream))
+		if c.reread(w.disk.Events(c.stream)); len(c.rounds) > c.record.Sends {
+			w.reach("a power cut takes a safe call's send off the record")
+		}
+		w.checkSends(c)
 	}
 }
