@@ -22,6 +22,8 @@ const (
 	usesKind, usesKey = "mcp-uses", "all"
 	// maxUses bounds the uses that are kept. Those of the oldest connections go first.
 	maxUses = 4096
+	// maxSessionID bounds one, since a bridge chooses its own.
+	maxSessionID = 64
 	// usesPause separates the disk flushes that keep them, however fast clients come.
 	usesPause = time.Second
 )
@@ -52,7 +54,7 @@ type storedUse struct {
 // earlier calls is gone. Programs read results too, so the model is told in words
 // only where that is likely to matter: the call failed, or the state was its own.
 func (g *Gateway) noteReset(reply upstream.Reply, client *serve.Client, server, call string) upstream.Reply {
-	if !g.uses.replaced(use{client.Session, client.Name, server}, reply.ConnectedAt) {
+	if len(client.Session) > maxSessionID || !g.uses.replaced(use{client.Session, client.Name, server}, reply.ConnectedAt) {
 		return reply
 	}
 	news := upstream.StateReset(server, call).Message
