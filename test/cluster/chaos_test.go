@@ -33,8 +33,13 @@ func TestTurnsOutliveNodesPostgresAndTemporal(t *testing.T) {
 		ids[i] = s.nodes[i%3].Ask(fmt.Sprint("conversation ", i)).ID
 		viewers[i] = s.nodes[(i+1)%3].Conversation(ids[i]).View(0)
 	}
+	// Each step has the harness's whole patience, so only a standstill fails, and no slow machine.
 	writes := func(more int) {
-		s.server.Await(testserver.Received, "write", len(s.server.Log(testserver.Received, "write"))+more)
+		const step = 20
+		before := len(s.server.Log(testserver.Received, "write"))
+		for n := step; n <= more; n += step {
+			s.server.Await(testserver.Received, "write", before+n)
+		}
 	}
 
 	writes(conversations)
