@@ -37,40 +37,7 @@ call. It exits 1 if it finds an error: something that makes real clients fail or
 		Example: `  waybill doctor https://crm.example/mcp -H "Authorization: Bearer $TOKEN"
   waybill doctor -- npx -y @modelcontextprotocol/server-filesystem .
   waybill doctor files --call read_file '{"path": "README.md"}'`,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			var command []string
-			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-				if args, command = args[:dash], args[dash:]; len(command) == 0 {
-					return usagef("-- must be followed by the command that starts the server")
-				}
-			}
-			if cmd.Flags().Changed("timeout") && options.Timeout <= 0 || options.Hold < 0 {
-				return usagef("--timeout and --hold must be more than zero")
-			}
-			if args, options.Arguments, err = takeArguments(args, options.Tool); err != nil {
-				return err
-			}
-			if !a.configNamed && len(command) == 0 && !namesURL(args) {
-				a.followDaemonConfig(cmd.Context())
-			}
-			servers, err := a.doctorTargets(args, command, flags)
-			if err != nil {
-				return err
-			}
-			if options.Tool != "" && len(servers) > 1 {
-				return usagef("--call needs one server to be named")
-			}
-			progress := showProgress(a.err, len(servers))
-			options.Progress = progress.tell
-			diagnosis := doctor.Diagnose(cmd.Context(), servers, options)
-			if options.Tool == "" {
-				a.useLogins(cmd.Context(), &diagnosis)
-			}
-			if progress.stop(); cmd.Context().Err() != nil {
-				return cmd.Context().Err()
-			}
-			return a.deliver(diagnosis, flags)
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return a.doctor(cmd, args, flags, options) },
 	}
 	f := cmd.Flags()
 	f.DurationVar(&options.Timeout, "timeout", 0, "wait this `DURATION` for each answer (default 10s, and 30s for a process to start)")
@@ -82,6 +49,41 @@ call. It exits 1 if it finds an error: something that makes real clients fail or
 	f.BoolVar(&flags.asJSON, "json", false, "print JSON")
 	f.StringVar(&flags.junit, "junit", "", "also write JUnit XML to `FILE`")
 	return cmd
+}
+
+func (a *app) doctor(cmd *cobra.Command, args []string, flags doctorFlags, options doctor.Options) (err error) {
+	var command []string
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		if args, command = args[:dash], args[dash:]; len(command) == 0 {
+			return usagef("-- must be followed by the command that starts the server")
+		}
+	}
+	if cmd.Flags().Changed("timeout") && options.Timeout <= 0 || options.Hold < 0 {
+		return usagef("--timeout and --hold must be more than zero")
+	}
+	if args, options.Arguments, err = takeArguments(args, options.Tool); err != nil {
+		return err
+	}
+	if !a.configNamed && len(command) == 0 && !namesURL(args) {
+		a.followDaemonConfig(cmd.Context())
+	}
+	servers, err := a.doctorTargets(args, command, flags)
+	if err != nil {
+		return err
+	}
+	if options.Tool != "" && len(servers) > 1 {
+		return usagef("--call needs one server to be named")
+	}
+	progress := showProgress(a.err, len(servers))
+	options.Progress = progress.tell
+	diagnosis := doctor.Diagnose(cmd.Context(), servers, options)
+	if options.Tool == "" {
+		a.useLogins(cmd.Context(), &diagnosis)
+	}
+	if progress.stop(); cmd.Context().Err() != nil {
+		return cmd.Context().Err()
+	}
+	return a.deliver(diagnosis, flags)
 }
 
 // takeArguments takes the JSON of `--call TOOL JSON` out of args.

@@ -51,11 +51,7 @@ func (a *app) findGateway(ctx context.Context, path string, start bool) (bridge.
 		return bridge.Gateway{}, err
 	}
 	endpoint := c.Endpoint()
-	transport, ok := endpoint.HTTP.Transport.(*http.Transport)
-	if !ok {
-		transport = http.DefaultTransport.(*http.Transport)
-	}
-	transport = transport.Clone()
+	transport := endpoint.HTTP.Transport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost, transport.DisableCompression = bridgeConnections, true
 	return bridge.Gateway{URL: endpoint.URL + path, Token: endpoint.Token, Client: &http.Client{Transport: transport}}, nil
 }

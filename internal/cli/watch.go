@@ -226,7 +226,7 @@ func (w *watcher) interrupted(cancelled context.Context) error {
 		choosing, cancel := context.WithTimeout(ctx, choiceTime)
 		defer cancel()
 		w.err.Println()
-		if answer, _ := keys.choose(choosing, "Stop the turn? [y]es, [N]o: leave it running", "n", "yes", "no"); answer == "yes" {
+		if answer, _ := keys.choose(choosing, "Stop the turn? [y]es, or [N]o to leave it running:", "n", "yes", "no"); answer == "yes" {
 			if err := w.stop(ctx, w.client, []string{w.start.ID}); err != nil {
 				return err
 			}

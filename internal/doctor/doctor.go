@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	// DefaultTimeout bounds each wait for a server, unless Options give another.
-	DefaultTimeout = 10 * time.Second
+	// defaultTimeout bounds each wait for a server, unless Options give another.
+	defaultTimeout = 10 * time.Second
 	// defaultStart is how long Claude Code and Codex let a server start.
 	defaultStart = 30 * time.Second
 	// defaultHold is how long the GET stream must stay open to count as open.
@@ -57,7 +57,7 @@ func Diagnose(ctx context.Context, servers []*config.Server, options Options) co
 	var group errgroup.Group
 	group.SetLimit(sideBySide)
 	for i, server := range servers {
-		exams[i] = &exam{server: server, options: options, timeout: cmp.Or(options.Timeout, DefaultTimeout)}
+		exams[i] = &exam{server: server, options: options, timeout: cmp.Or(options.Timeout, defaultTimeout)}
 		group.Go(func() error {
 			exams[i].run(ctx)
 			return nil

@@ -24,15 +24,6 @@ func (s *shop) holdAlone(node *harness.Daemon, gate string) (id string) {
 	return call.ID
 }
 
-func awaitEnd(t testing.TB, node *harness.Daemon, id string) ledger.Call {
-	var trail contract.Trail
-	harness.Eventually(t, "a call to end", func() bool {
-		node.API(http.MethodGet, "/api/calls/"+id, nil, &trail)
-		return trail.Call.State.Ended()
-	})
-	return trail.Call
-}
-
 // approve lets a turn go on from the call that it waits with, and waits for its end.
 func approve(node *harness.Daemon, call ledger.Call) {
 	node.Decide(call.ID, true)
@@ -55,7 +46,7 @@ func TestWorkGoesOnFromTheLedgerAlone(t *testing.T) {
 	}
 	s.start("temporal", "node1")
 	approve(node, waiting)
-	if state := awaitEnd(t, node, write).State; state != ledger.Unknown {
+	if state := node.AwaitEnd(write).State; state != ledger.Unknown {
 		t.Errorf("the write is %s", state)
 	}
 

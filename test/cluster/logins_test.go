@@ -53,7 +53,7 @@ func (m *mall) useVault(tool string, nodes ...*harness.Daemon) (await func()) {
 	}
 	return func() {
 		for _, call := range calls {
-			if ended := awaitEnd(m.t, m.front, call.ID); ended.State != ledger.Answered {
+			if ended := m.front.AwaitEnd(call.ID); ended.State != ledger.Answered {
 				m.t.Fatalf("the call is %s: %v", ended.State, ended.Fault)
 			}
 		}

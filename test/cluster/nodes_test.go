@@ -105,7 +105,7 @@ func TestAnyNodeServesAnyConversation(t *testing.T) {
 		id := s.holdAlone(s.nodes[0], "never")
 		writes := len(s.server.Log(testserver.Received, "write"))
 		s.signal("node1", syscall.SIGKILL)
-		if call := awaitEnd(t, s.nodes[1], id); call.State != ledger.Unknown || len(s.server.Log(testserver.Received, "write")) != writes {
+		if call := s.nodes[1].AwaitEnd(id); call.State != ledger.Unknown || len(s.server.Log(testserver.Received, "write")) != writes {
 			t.Errorf("the call is %+v", call)
 		}
 	})

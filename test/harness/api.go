@@ -66,6 +66,17 @@ func (d *Daemon) Decide(call string, allow bool) {
 	d.API(http.MethodPost, "/api/calls/"+call+"/decision", Object{"allow": allow}, nil)
 }
 
+// AwaitEnd waits for a call of any door to end.
+func (d *Daemon) AwaitEnd(call string) ledger.Call {
+	d.t.Helper()
+	var trail contract.Trail
+	Eventually(d.t, call+" to end", func() bool {
+		d.API(http.MethodGet, "/api/calls/"+call, nil, &trail)
+		return trail.Call.State.Ended()
+	})
+	return trail.Call
+}
+
 // A Conversation is a handle on one of a daemon's conversations.
 type Conversation struct {
 	ID string `json:"id"`

@@ -127,6 +127,15 @@ func FreeAddress(t T) string {
 	return ""
 }
 
+// AwaitListening waits until a process that was given this address takes connections.
+func AwaitListening(t T, address string) {
+	t.Helper()
+	Eventually(t, "something to listen at "+address, func() bool {
+		conn, err := net.Dial("tcp", address)
+		return err == nil && conn.Close() == nil
+	})
+}
+
 // Environ returns an environment with none of the user's keys or settings, and
 // with home as the home folder.
 func Environ(home string) []string {

@@ -53,7 +53,7 @@ func TestATokensToolsBindAtEveryDoor(t *testing.T) {
 		w.holds("a resource at "+path, askMCP(ada, path, "resources/read", object{"uri": testserver.Resource}), `"error"`)
 	}
 
-	w.holds("a call by hand", w.awaitEnd(ada, w.start(ada, "shop", "write", nil)).Fault.Code, access.CodeForbidden)
+	w.holds("a call by hand", ada.AwaitEnd(w.start(ada, "shop", "write", nil)).Fault.Code, access.CodeForbidden)
 	w.holds("a call by alias", callMCP(ada, "/mcp", "shop__write", object{}), "there is no tool")
 	w.holds("a call by name", callMCP(ada, "/mcp/shop", "write", object{}), access.CodeForbidden)
 	w.holds("a model's calls", ada.Ask("call shop__write {}\ncall shop__read {}").Await(ledger.StatusIdle).Answer(), "no tool is named", "Result: ok")
@@ -76,7 +76,7 @@ func TestATokenCannotBorrowAWiderOnesTools(t *testing.T) {
 		ID string `json:"id"`
 	}
 	narrow.API(http.MethodPost, "/api/calls/"+ran+"/rerun", nil, &rerun)
-	w.holds("running its call again", w.awaitEnd(narrow, rerun.ID).Fault.Code, access.CodeForbidden)
+	w.holds("running its call again", narrow.AwaitEnd(rerun.ID).Fault.Code, access.CodeForbidden)
 	w.holds("approving its call", ask(narrow, "POST /api/calls/"+w.start(d, "desk", "write", nil)+"/decision", object{"allow": true}), "status 403")
 	w.holds("answering its call", ask(narrow, "POST /api/calls/"+w.start(d, "shop", "ask", nil)+"/input", object{"result": object{"action": "accept"}}), "status 403")
 

@@ -56,7 +56,7 @@ func (w *World) newEstate() *estate {
 	e.waitingChat, e.waiting = waiting.ID, waiting.AwaitCall(ledger.AwaitingApproval).ID
 	always := e.start(d, "desk", "echo", nil)
 	d.API(http.MethodPost, "/api/calls/"+always+"/decision", object{"allow": true, "always": true}, nil)
-	w.awaitEnd(d, always)
+	d.AwaitEnd(always)
 
 	// A write whose caller has left is what a re-send would join.
 	w.abandon(mcp(d, "/mcp/shop", "tools/call", object{"name": "write", "arguments": heldWrite}), func() { w.server.Await(testserver.Received, "write", 1) })
@@ -64,7 +64,7 @@ func (w *World) newEstate() *estate {
 	d.API(http.MethodGet, "/api/calls?door=gateway", nil, &list)
 	e.atGateway = list.Calls[0].ID
 	w.server.Release("gate")
-	w.awaitEnd(d, e.atGateway)
+	d.AwaitEnd(e.atGateway)
 
 	e.session, e.token = openSession(d), d.NewToken(access.Terms{Owner: access.First, Admin: true, Note: secret}).ID
 	w.holds("the first owner's run", ask(d, "POST /v1/messages", message(secret), "Idempotency-Key", "once"), "status 200", secret)
@@ -94,15 +94,6 @@ func (w *World) start(d *harness.Daemon, server, tool string, arguments object) 
 	var call contract.Created
 	d.API(http.MethodPost, "/api/calls", object{"server": server, "tool": tool, "arguments": arguments}, &call)
 	return call.ID
-}
-
-func (w *World) awaitEnd(d *harness.Daemon, call string) ledger.Call {
-	var trail contract.Trail
-	harness.Eventually(w.T, "the call to end", func() bool {
-		d.API(http.MethodGet, "/api/calls/"+call, nil, &trail)
-		return trail.Call.State.Ended()
-	})
-	return trail.Call
 }
 
 func (e *estate) count() string { return callMCP(e.Nodes[0], "/mcp/shop", "count", object{}) }

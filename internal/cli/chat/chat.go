@@ -13,6 +13,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"waybill/internal/cli/client"
+	"waybill/internal/cli/show"
 	"waybill/internal/contract"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
@@ -24,8 +25,6 @@ const (
 	frame = 25 * time.Millisecond
 	// maxNews bounds the news that waits to be drawn. Beyond it, the streams wait.
 	maxNews = 1024
-	// beat is how often spinners and clocks move.
-	beat = 120 * time.Millisecond
 )
 
 // Options say what to show.
@@ -143,7 +142,7 @@ func (c *chat) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	c.attend()
 	if c.busy() && !c.beating {
 		c.beating = true
-		cmds = append(cmds, tea.Tick(beat, func(now time.Time) tea.Msg { return now }))
+		cmds = append(cmds, tea.Tick(show.Beat, func(now time.Time) tea.Msg { return now }))
 	}
 	return c, tea.Batch(cmds...)
 }

@@ -99,7 +99,7 @@ func elsewhere(address string) (Endpoint, error) {
 		return Endpoint{}, fault.New(fault.User, "no-token", "there is no token for the daemon at %s", address).
 			WithRemedy("set WAYBILL_TOKEN, or unset WAYBILL_URL to use the daemon of this machine")
 	}
-	return Endpoint{address, token, http.DefaultClient}, nil
+	return Endpoint{address, token, &http.Client{Transport: http.DefaultTransport}}, nil
 }
 
 // pinned returns a client that accepts only this certificate, whatever names it

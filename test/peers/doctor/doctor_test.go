@@ -57,10 +57,7 @@ func TestHealthyTypeScriptAndPythonServers(t *testing.T) {
 				address, path := harness.FreeAddress(t), "/mcp"
 				_, port, _ := net.SplitHostPort(address)
 				harness.Spawn(t, exec.Command(peer.command[0], append(args, port)...))
-				harness.Eventually(t, "the server to listen", func() bool {
-					conn, err := net.Dial("tcp", address)
-					return err == nil && conn.Close() == nil
-				})
+				harness.AwaitListening(t, address)
 				if mode == "sse" {
 					path = "/sse"
 				}

@@ -4,7 +4,6 @@
 package gateway_test
 
 import (
-	"net"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -30,10 +29,7 @@ func everything(t *testing.T) (program string) {
 func listen(t *testing.T, program string, args ...string) (url string) {
 	address := harness.FreeAddress(t)
 	harness.Spawn(t, exec.Command(program, append(args, "-http="+address)...))
-	harness.Eventually(t, "the fixture to listen", func() bool {
-		conn, err := net.Dial("tcp", address)
-		return err == nil && conn.Close() == nil
-	})
+	harness.AwaitListening(t, address)
 	return "http://" + address
 }
 
