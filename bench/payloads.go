@@ -78,10 +78,11 @@ func passages() (all []passage) {
 	add("stored: calls show", stored, func(c *carrier) { c.command("calls", "show", c.conversation.Calls()[0].ID) })
 	add("stored: trail", stored, func(c *carrier) { c.fetch("/api/calls/" + c.conversation.Calls()[0].ID) })
 	add("stored: export", stored, func(c *carrier) { c.fetch(c.conversation.Path() + "/export") })
-	add("stored: eight viewers at once", stored, func(c *carrier) { c.atOnce(8, func(int) { c.view() }) })
+	add("stored: eight viewers at once", stored, func(c *carrier) { c.atOnce(8, func(int) { c.view(`"call_answered"`, c.storedResult()) }) })
 	add("stored: next turn", stored, func(c *carrier) { c.ask("Thanks.") })
 	add("stored: backup", stored, func(c *carrier) { c.command("backup", "all.backup") })
 	add("stored: verify", stored, func(c *carrier) { c.command("verify") })
+	add("stored: a file, to a viewer", (*carrier).attach, func(c *carrier) { c.view(`"message_received"`, []byte("noise.bin")) })
 	add("in the journal at a restart", nil, (*carrier).crash)
 	return all
 }

@@ -164,16 +164,17 @@ func (c *carrier) fetch(path string) {
 	c.expect(c.Do(c.NewRequest(http.MethodGet, path, nil)).Body, c.storedResult())
 }
 
-func (c *carrier) view() {
+// view follows the conversation up to the first event of a kind.
+func (c *carrier) view(kind string, want []byte) {
 	response, err := http.DefaultClient.Do(c.NewRequest(http.MethodGet, c.conversation.Path()+"/events", nil))
 	c.s.must(err)
 	defer response.Body.Close()
 	var line []byte
-	for lines := bufio.NewReader(response.Body); !bytes.Contains(line, []byte(`"call_answered"`)); {
+	for lines := bufio.NewReader(response.Body); !bytes.Contains(line, []byte(kind)); {
 		line, err = lines.ReadBytes('\n')
 		c.s.must(err)
 	}
-	c.expect(line, c.storedResult())
+	c.expect(line, want)
 }
 
 // crash kills the daemon once a result is in its journal, and before it is in the database.

@@ -32,10 +32,9 @@ func (b *batch) add(stream string, events []ledger.Event, encoded []byte) {
 	}
 	r.events, r.encoded = append(r.events, events...), append(r.encoded, encoded...)
 	b.size += len(encoded)
-	for _, e := range events {
-		if len(e.Payload) > maxInline {
-			b.size += len(e.Payload)
-		}
+	for i := range events {
+		_, size := keptApart(&events[i])
+		b.size += size
 	}
 }
 

@@ -66,6 +66,10 @@ func (enc *encoder) marshal(body ledger.Body) ([]byte, error) {
 }
 
 func (enc *encoder) event(stream string, e ledger.Event) error {
+	large, size := keptApart(&e)
+	if size > len(e.Payload) {
+		e.Body = takeFiles(*e.Body.(*ledger.MessageReceived))
+	}
 	body, err := enc.marshal(e.Body)
 	if err != nil {
 		return err
@@ -78,8 +82,8 @@ func (enc *encoder) event(stream string, e ledger.Event) error {
 	out = appendField(out, e.Body.Type())
 	out = appendField(out, e.Call)
 	out = appendField(out, body)
-	if len(e.Payload) > maxInline {
-		enc.out, enc.large = appendNumber(out, len(e.Payload)), append(enc.large, e.Payload)
+	if size > 0 {
+		enc.out, enc.large = appendNumber(out, size), append(enc.large, large...)
 	} else {
 		enc.out = appendField(out, []byte(e.Payload))
 	}
@@ -145,9 +149,14 @@ func (d *decoder) event() (stored, error) {
 	return s, nil
 }
 
-func (s stored) decode(stream string) (ledger.Event, error) {
-	body, err := ledger.DecodeBody(string(s.kind), s.body)
-	e := ledger.Event{Seq: s.seq, At: query.Time(s.at), Call: string(s.call), Body: body, Payload: s.payload}
+func (s stored) decode(stream string) (e ledger.Event, err error) {
+	e = ledger.Event{Seq: s.seq, At: query.Time(s.at), Call: string(s.call)}
+	if string(s.kind) == withFiles {
+		e.Body, err = restoreFiles(s.body, s.payload)
+	} else {
+		e.Payload = s.payload
+		e.Body, err = ledger.DecodeBody(string(s.kind), s.body)
+	}
 	if !ledger.IsConversationID(stream) {
 		e.Call = stream
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 	"time"
 
 	"waybill/internal/fault"
@@ -137,11 +138,15 @@ func (r *run) storeEvents(runs *inserter) error {
 }
 
 func (r *run) storePieces(tx *sql.Tx) error {
-	for _, e := range r.events {
-		for start := 0; len(e.Payload) > maxInline && start < len(e.Payload); start += pieceSize {
-			piece := []byte(e.Payload[start:min(start+pieceSize, len(e.Payload))])
-			if _, err := tx.Exec(`INSERT INTO pieces (stream, seq, start, bytes) VALUES (?, ?, ?, ?)`, r.stream, e.Seq, start, piece); err != nil {
-				return err
+	for i := range r.events {
+		parts, _ := keptApart(&r.events[i])
+		start := 0
+		for _, part := range parts {
+			for piece := range slices.Chunk(part, pieceSize) {
+				if _, err := tx.Exec(`INSERT INTO pieces (stream, seq, start, bytes) VALUES (?, ?, ?, ?)`, r.stream, r.events[i].Seq, start, piece); err != nil {
+					return err
+				}
+				start += len(piece)
 			}
 		}
 	}
