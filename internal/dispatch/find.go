@@ -75,22 +75,18 @@ func (d *Dispatcher) Trail(ctx context.Context, id string) (call ledger.Call, ev
 // Cancel ends a call on behalf of someone who does not hold it. A call that has
 // ended stays as it is.
 func (d *Dispatcher) Cancel(ctx context.Context, id string, reason *fault.Fault) error {
-	c, running, err := d.open(ctx, id)
-	switch {
-	case err != nil:
+	c, _, err := d.open(ctx, id)
+	if err != nil {
 		return err
-	case running:
-		c.Cancel(reason)
-		return nil
 	}
 	return c.cancelOnRecord(ctx, reason)
 }
 
-// cancelOnRecord cancels a call that was not running here when it was found. It may
-// have been resumed since, and would not see the record change.
+// cancelOnRecord commits a cancellation, and only then has the server told. Whether the
+// call is running is asked afresh, since it may have been resumed meanwhile.
 func (c *Call) cancelOnRecord(ctx context.Context, reason *fault.Fault) error {
 	err := c.cursor.Update(ctx, func() ([]ledger.Event, error) { return c.record.Cancellation(reason), nil })
-	if running := c.d.running(c.id); running != nil {
+	if running := c.d.running(c.id); running != nil && err == nil {
 		running.stop(reason)
 	}
 	return err

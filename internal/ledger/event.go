@@ -111,7 +111,7 @@ func (e Event) Durable() bool {
 	case *CallSent:
 		return !b.Repeatable
 	case *CallEnded:
-		return b.State == Denied
+		return b.State == Denied || b.State == Cancelled
 	}
 	return false
 }

@@ -19,7 +19,9 @@ var moves = map[ledger.CallState][]ledger.CallState{
 	ledger.Unknown:          {ledger.Answered},
 }
 
-var neverLost = []string{"message_received", "stop_requested", "call_approved", "input_given", "turn_ended"}
+// neverLost holds the types of event, and the ends of a call, that are a person's word or
+// the end of a turn.
+var neverLost = []string{"message_received", "stop_requested", "call_approved", "input_given", "turn_ended", "denied", "cancelled"}
 
 // committed takes in a commit, and holds it against what really happened.
 func (w *world) committed(stream string, events []ledger.Event) {
@@ -75,8 +77,12 @@ func (w *world) callCommitted(stream string, e ledger.Event) {
 // checkAnnounced checks that what may never be lost is on disk before anyone hears of it.
 func (w *world) checkAnnounced(stream string, events []ledger.Event) {
 	for _, e := range events {
-		if slices.Contains(neverLost, e.Body.Type()) && !w.disk.holds(stream, e.Seq) {
-			w.broke(recordedFirst, "%s is announced, and is not on disk", e.Body.Type())
+		what := e.Body.Type()
+		if end, ok := e.Body.(*ledger.CallEnded); ok {
+			what = string(end.State)
+		}
+		if slices.Contains(neverLost, what) && !w.disk.holds(stream, e.Seq) {
+			w.broke(recordedFirst, "%q is announced, and is not on disk", what)
 		}
 	}
 }

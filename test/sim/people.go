@@ -65,7 +65,10 @@ func (w *world) cancelSomeCall() {
 	if i := slices.IndexFunc(w.calls, (*call).open); i >= 0 {
 		c, id := w.calls[i], w.calls[i].record.ID
 		c.refused = true
-		_ = w.ask(c.tag+" is cancelled", func(d *daemon) error { return d.dispatcher.Cancel(d.life, id, errCancelled) }) // Then it goes on.
+		err := w.ask(c.tag+" is cancelled", func(d *daemon) error { return d.dispatcher.Cancel(d.life, id, errCancelled) })
+		if err == nil && c.open() {
+			w.broke(recordedFirst, "the cancelling of %s was acknowledged, and it is still %s", c.tag, c.record.State)
+		}
 	}
 }
 

@@ -48,8 +48,8 @@ var plantedFaults = []planted{
 	},
 	{
 		name: "leave a denial unflushed", file: "ledger/event.go", breaks: recordedFirst,
-		old: `return b.State == Denied`,
-		new: `return false`,
+		old: `b.State == Denied ||`,
+		new: ``,
 	},
 	{
 		name: "leave the end of a turn unflushed", file: "ledger/event.go", breaks: recordedFirst,
@@ -118,8 +118,13 @@ var foundFaults = []planted{
 	},
 	{
 		name: "miss a cancellation as a call resumes", file: "dispatch/find.go", breaks: trueState, seed: 1,
-		old: `running.stop(reason)`,
-		new: ``,
+		old: `c.d.running(c.id); running != nil &&`,
+		new: `c.d.running(c.id); running == c &&`,
+	},
+	{
+		name: "acknowledge a cancellation before it is recorded", file: "dispatch/find.go", breaks: recordedFirst, seed: 1,
+		old: `	return c.cancelOnRecord(ctx, reason)`,
+		new: `	go c.cancelOnRecord(ctx, reason); return nil`,
 	},
 	{
 		name: "never exit after a stop on a full disk", file: "turn/calls.go", breaks: trueState, seed: 1,
