@@ -22,13 +22,15 @@ func trim() {
 		{Name: "/gc/heap/allocs:bytes"}, {Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"},
 	}
 	var allocated, rests uint64
+	spared := uint64(0) // What starting up left behind always goes.
 	for range time.Tick(restingTime) {
 		metrics.Read(samples)
 		total, heap := samples[0].Value.Uint64(), samples[1].Value.Uint64()+samples[2].Value.Uint64()
 		if rests++; total-allocated > restingBytes {
 			rests = 0
-		} else if rests&(rests-1) == 0 && heap > leanHeap {
+		} else if rests&(rests-1) == 0 && heap > spared {
 			debug.FreeOSMemory()
+			spared = leanHeap
 		}
 		allocated = total
 	}

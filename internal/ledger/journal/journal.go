@@ -191,11 +191,18 @@ func (j *Journal) flush() {
 // Read returns the whole records of a generation. If the last one was cut short,
 // as by a power cut, it is left out and torn is set.
 func (j *Journal) Read(generation int64) (records [][]byte, torn bool, err error) {
-	data, err := os.ReadFile(j.files[generation%2].Name())
+	current := func(data []byte) bool {
+		return len(data) >= headerSize && binary.LittleEndian.Uint32(data[4:]) == uint32(generation)
+	}
+	// A file mostly holds only megabytes of older generations, which its start shows.
+	file, data := j.files[generation%2], make([]byte, headerSize)
+	if _, err = file.ReadAt(data, 0); err == nil && current(data) {
+		data, err = os.ReadFile(file.Name())
+	}
 	if err != nil {
 		return nil, false, err
 	}
-	for len(data) >= headerSize && binary.LittleEndian.Uint32(data[4:]) == uint32(generation) {
+	for current(data) {
 		end := headerSize + int64(binary.LittleEndian.Uint32(data))
 		if end > int64(len(data)) {
 			return records, true, nil
