@@ -76,7 +76,7 @@ func (r *reader) emit(e ledger.Event) error {
 }
 
 func (r *reader) readPage(ctx context.Context) (more bool, err error) {
-	page, err := r.store.blobs(ctx, nil, r.pageSize, `SELECT events FROM runs WHERE stream = ? AND last > ? ORDER BY last`, r.stream, r.seq)
+	page, err := blobs(ctx, nil, r.pageSize, r.store.runsAfter, r.stream, r.seq)
 	if err != nil {
 		return false, err
 	}
@@ -107,8 +107,7 @@ func (r *reader) readPage(ctx context.Context) (more bool, err error) {
 
 func (s *Store) largePayload(ctx context.Context, stream string, e stored) ([]byte, error) {
 	return s.shared.get(payloadKey{stream, int64(e.seq), e.at, e.large}, func() ([]byte, error) {
-		payload, err := s.blobs(ctx, make([]byte, 0, e.large), e.large,
-			`SELECT bytes FROM pieces WHERE stream = ? AND seq = ? ORDER BY start`, stream, e.seq)
+		payload, err := blobs(ctx, make([]byte, 0, e.large), e.large, s.piecesOf, stream, e.seq)
 		if err != nil || len(payload) != e.large {
 			return nil, cmp.Or(err, errDamaged)
 		}
@@ -117,8 +116,12 @@ func (s *Store) largePayload(ctx context.Context, stream string, e stored) ([]by
 }
 
 // blobs appends the blobs that a query returns to out, until it has enough bytes.
-func (s *Store) blobs(ctx context.Context, out []byte, enough int, query string, args ...any) ([]byte, error) {
-	rows, err := s.readers.QueryContext(ctx, query, args...)
+func blobs(ctx context.Context, out []byte, enough int, query *sql.Stmt, args ...any) ([]byte, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	// It is over in a moment, and watching ctx would cost as much as most queries.
+	rows, err := query.QueryContext(context.WithoutCancel(ctx), args...)
 	if err != nil {
 		return nil, err
 	}

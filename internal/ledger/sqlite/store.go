@@ -45,7 +45,9 @@ type Store struct {
 	lock    *flock.Flock
 	writer  *sql.DB
 	readers *sql.DB
-	lastRun *sql.Stmt
+	// These are prepared on readers.
+	lastRun, runsAfter, piecesOf *sql.Stmt
+
 	journal *journal.Journal
 	shared  sharedPayloads
 
@@ -108,8 +110,14 @@ func (s *Store) start(ctx context.Context, holder string) (err error) {
 	if err = query.Migrate(ctx, goose.DialectSQLite3, s.writer, migrations); err != nil {
 		return err
 	}
-	if s.lastRun, err = s.readers.PrepareContext(ctx, `SELECT coalesce(max(last), 0) FROM runs WHERE stream = ?`); err != nil {
-		return err
+	for statement, text := range map[**sql.Stmt]string{
+		&s.lastRun:   `SELECT coalesce(max(last), 0) FROM runs WHERE stream = ?`,
+		&s.runsAfter: `SELECT events FROM runs WHERE stream = ? AND last > ? ORDER BY last`,
+		&s.piecesOf:  `SELECT bytes FROM pieces WHERE stream = ? AND seq = ? ORDER BY start`,
+	} {
+		if *statement, err = s.readers.PrepareContext(ctx, text); err != nil {
+			return err
+		}
 	}
 	return s.recover(ctx)
 }

@@ -91,7 +91,7 @@ func (v *verifier) compare(ctx context.Context) error {
 	for _, sum := range v.pending {
 		agrees := !ledger.IsConversationID(sum.Stream) || same(sum.conversation, indexed[sum.Stream])
 		for id, call := range sum.calls {
-			agrees = agrees && same(call, indexed[id])
+			agrees = agrees && (*call == indexed[id] || same(call, indexed[id]))
 		}
 		// The indexes are rightly ahead of a stream that has since grown or gone.
 		if !agrees && !hasAfter(ctx, v.store, sum.Stream, sum.Last) && hasAfter(ctx, v.store, sum.Stream, 0) {
