@@ -60,6 +60,8 @@ func timeConversation(r *rig) {
 	r.record("events in it", float64(len(export.Events)))
 	r.want(bytes.Contains(download(r, "as Markdown", contract.ExportConversation.At(r.long), contract.ExportQuery{Format: contract.Markdown}), []byte(rareWord)))
 	id := timed(r, "", contract.ImportConversation, export).ID
+	r.d.Stop() // The first read is to find nothing in memory.
+	r.d.Start()
 	timeReading(r, id, ledger.Seq(len(export.Events)))
 	timeWriting(r, id)
 	timed(r, "", contract.EraseConversation.At(id), none{})

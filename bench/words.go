@@ -10,7 +10,7 @@ import (
 var (
 	commonWords = strings.Fields("the of and to invoice order a in is that for with on customer shipment report draft total " +
 		"pending review as by from at this which after before every schedule budget")
-	syllables = strings.Fields("ka lo mi ren tu sha vel dor in es qua bri on al ter por ni gé ü ста 東")
+	syllables = strings.Fields("ka lo mi ren tu sha vel dor in es qua bri on al ter por ni gé ü ста")
 )
 
 // vocabulary is how many different words there are.

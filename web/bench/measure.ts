@@ -61,6 +61,7 @@ async function reload(page: Page) {
 async function timePages(page: Page) {
   const pages: Record<string, Step> = {
     "show the calls page": { path: "/calls", selector: "tbody tr" },
+    "show the calls page with its charts": { path: "/calls", selector: ".chart, .charts > .hint" },
     "show the servers page": { path: "/servers", selector: `main a[href='/servers/${values.server}']` },
     "show the server with many tools": { path: `/servers/${values.server}`, selector: ".tools li" },
     "show the call with the largest result": { path: `/calls/${values.call}`, selector: ".payload + .payload pre" },

@@ -172,6 +172,24 @@ test("a message whose acknowledgement was lost stays a draft, and is not sent tw
   expect(model.prompts).toHaveLength(1);
 });
 
+test("an edit that arrives twice makes one branch", async ({ app, model }) => {
+  await send(app, "Tea");
+  await expect(answers(app)).toHaveText("You said: Tea");
+  await app.route("**/edit", async (route) => {
+    await route.fetch();
+    await expect(answers(app)).toHaveText("You said: Coffee");
+    await route.continue();
+  });
+  await button(app, "Edit").click();
+  await app.getByLabel("Edited message").fill("Coffee");
+  const answered = app.waitForResponse("**/edit");
+  await button(app, "Send as a new branch").click();
+  expect((await answered).status()).toBe(202);
+  await app.reload();
+  await expect(app.locator(".versions")).toHaveText("2 / 2");
+  expect(model.prompts).toHaveLength(2);
+});
+
 test("ten tabs all stay live", async ({ app, context, model }) => {
   model.script = ({ text }) => (text === "Track" ? { text: "Ready." } : { calls: [call("count_stock")] });
   await send(app, "Track");

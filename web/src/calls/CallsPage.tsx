@@ -1,5 +1,5 @@
 import { Pause, Play, Route as RouteIcon, SearchX } from "lucide-preact";
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { Link, useSearchParams } from "wouter-preact";
 import type { Call, CallList, CallState, Door } from "../api/schema.d.ts";
 import { capital, clock } from "../lib/format.ts";
@@ -39,6 +39,9 @@ export function CallsPage() {
   const [search, filter, set] = useFilter();
   const [paused, setPaused] = useState(false);
   const calls = useCalls(filter, paused);
+  // The list comes first, and does not wait for the charts to be drawn.
+  const listed = useRef(false);
+  listed.current ||= !!(calls.value ?? calls.fault);
   const choose = (name: string, options: [string, string][]) => (
     <select
       aria-label={capital(name)}
@@ -60,7 +63,7 @@ export function CallsPage() {
   );
   return (
     <Page title="Calls" actions={pause}>
-      <Charts server={filter.server} />
+      <Charts server={filter.server} wait={!listed.current} />
       <section class="stack" aria-label="List of calls">
         <div class="filters">
           {choose("state", Object.entries(stateOptions))}

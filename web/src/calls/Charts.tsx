@@ -18,10 +18,11 @@ const periods = [
 const redrawPause = 2000;
 
 /** Latency and faults of each server, or of the one named. */
-export function Charts({ server }: { server?: string }) {
+export function Charts({ server, wait }: { server?: string; wait: boolean }) {
   const [period, setPeriod] = useState<number>(60 * minute);
   const since = () => new Date(Date.now() - period).toISOString();
-  const stats = useLoad(() => api("get", "/api/stats", { query: { since: since() } }), [period], redrawPause);
+  const read = async () => (wait ? undefined : api("get", "/api/stats", { query: { since: since() } }));
+  const stats = useLoad(read, [period, wait], redrawPause);
   useCallChanges(stats.reload);
   return (
     <section class="stack">
@@ -33,7 +34,7 @@ export function Charts({ server }: { server?: string }) {
         <Segments label="Period" value={period} options={periods} onChange={setPeriod} />
       </div>
       <div class="charts">
-        <Await loaded={stats}>
+        <Await<Stats> loaded={stats}>
           {(all) => {
             const shown = all.servers.filter((each) => each.server && (!server || each.server === server));
             if (!shown.length) return <p class="hint">No calls in this period.</p>;

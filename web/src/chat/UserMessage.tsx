@@ -1,6 +1,7 @@
 import { Copy, FileText, Pencil } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { address, api } from "../api/client.ts";
+import { newKey } from "../state/drafts.ts";
 import { Button } from "../ui/Button.tsx";
 import { copy } from "../ui/copy.ts";
 import { focus, Form, textOf } from "../ui/Form.tsx";
@@ -8,7 +9,8 @@ import { downloadAttachment } from "./attachments.ts";
 import { type MessageProps, Versions } from "./Versions.tsx";
 
 export function UserMessage({ id, message, locked, queued }: MessageProps & { queued?: boolean }) {
-  const [editing, setEditing] = useState(false);
+  // An edit has a key for as long as its text stays the same, so that sending it twice makes one branch.
+  const [editKey, setEditKey] = useState<string>();
   const { seq, text } = message;
   const files = (message.attachments ?? []).map((file, index) => ({
     ...file,
@@ -18,8 +20,9 @@ export function UserMessage({ id, message, locked, queued }: MessageProps & { qu
   async function edit(data: FormData) {
     const attachments = await Promise.all(files.map(downloadAttachment));
     const body = { text: textOf(data, "text"), attachments };
-    await api("post", "/api/conversations/{id}/messages/{seq}/edit", { path: { id, seq }, body });
-    setEditing(false);
+    const header = { "Idempotency-Key": editKey };
+    await api("post", "/api/conversations/{id}/messages/{seq}/edit", { path: { id, seq }, header, body });
+    setEditKey(undefined);
   }
 
   return (
@@ -40,13 +43,19 @@ export function UserMessage({ id, message, locked, queued }: MessageProps & { qu
           ))}
         </div>
       )}
-      {editing ? (
+      {editKey ? (
         <Form
           verb="Send as a new branch"
           onSubmit={edit}
-          others={<Button onClick={() => setEditing(false)}>Cancel</Button>}
+          others={<Button onClick={() => setEditKey(undefined)}>Cancel</Button>}
         >
-          <textarea name="text" aria-label="Edited message" defaultValue={text} ref={focus} />
+          <textarea
+            name="text"
+            aria-label="Edited message"
+            defaultValue={text}
+            ref={focus}
+            onInput={() => setEditKey(newKey())}
+          />
         </Form>
       ) : (
         <>
@@ -54,7 +63,7 @@ export function UserMessage({ id, message, locked, queued }: MessageProps & { qu
           <div class="message-tools">
             <span class="on-hover">
               <Button icon={Copy} label="Copy message" onClick={() => copy(text)} />
-              <Button icon={Pencil} label="Edit" disabled={locked} onClick={() => setEditing(true)} />
+              <Button icon={Pencil} label="Edit" disabled={locked} onClick={() => setEditKey(newKey())} />
             </span>
             {queued && <span class="hint">Queued for the model's next step</span>}
             <Versions id={id} message={message} locked={locked} />

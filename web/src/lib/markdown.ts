@@ -68,9 +68,17 @@ export function blocks(text: string, earlier: Token[]): Token[] {
   return text.startsWith(start) ? [...settled, ...marked.lexer(text.slice(start.length))] : marked.lexer(text);
 }
 
+/** Blocks that have streamed in. A message is drawn anew when it ends, and cleaning all of it would drop frames. */
+const cleaned = new Map<string, string>();
+const mostCleaned = 1000;
+
 /** Returns HTML that can run no script and fetch nothing. */
-export function blockHTML(block: Token): string {
-  return DOMPurify.sanitize(marked.parser([block]), allowed);
+export function blockHTML(block: Token, keep: boolean): string {
+  const raw = marked.parser([block]);
+  const html = cleaned.get(raw) ?? DOMPurify.sanitize(raw, allowed);
+  if (cleaned.size === mostCleaned) cleaned.clear();
+  if (keep) cleaned.set(raw, html);
+  return html;
 }
 
 export function codeHTML(code: string, language: string): string {

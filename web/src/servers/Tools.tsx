@@ -1,7 +1,7 @@
 import { Play } from "lucide-preact";
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { api } from "../api/client.ts";
-import type { Rule, Server, Tool } from "../api/schema.d.ts";
+import type { Rule, Server, Tool, ToolList } from "../api/schema.d.ts";
 import { capital, count } from "../lib/format.ts";
 import { isAdmin } from "../state/daemon.ts";
 import { report } from "../state/toasts.ts";
@@ -12,15 +12,18 @@ import { Await } from "../ui/Placeholder.tsx";
 import { Tester } from "./Tester.tsx";
 
 /** A server may have thousands of tools. The filter finds the rest. */
-const mostShown = 100;
+const mostShown = 50;
 
 export function Tools({ server }: { server: Server }) {
   const { name, state } = server;
   const usable = state !== "disabled" && (!server.fault || server.tools > 0);
-  const list = async () => (usable ? (await api("get", "/api/servers/{name}/tools", { path: { name } })).tools : []);
-  const tools = useLoad(list, [name, usable, server.tools]);
   const [filter, setFilter] = useState("");
-  const matches = (tool: Tool) => `${tool.name} ${tool.description ?? ""}`.toLowerCase().includes(filter.toLowerCase());
+  const query = { match: filter, limit: mostShown };
+  const list = async () => (usable ? api("get", "/api/servers/{name}/tools", { path: { name }, query }) : undefined);
+  const tools = useLoad(list, [name, usable, server.tools, filter, JSON.stringify(server.rules)]);
+  // The last list stays until the next is in, so that it does not flash at each key.
+  const held = useRef<ToolList>();
+  held.current = tools.fault ? tools.value : (tools.value ?? held.current);
   if (!usable) return <p class="hint">Its tools are listed once it is running.</p>;
   return (
     <>
@@ -39,12 +42,12 @@ export function Tools({ server }: { server: Server }) {
           </label>
         )}
       </div>
-      <Await loaded={tools}>{(all) => <List server={server} tools={all.filter(matches)} />}</Await>
+      <Await loaded={{ ...tools, value: held.current }}>{(found) => <List server={server} {...found} />}</Await>
     </>
   );
 }
 
-function List({ server, tools }: { server: Server; tools: Tool[] }) {
+function List({ server, tools, others }: ToolList & { server: Server }) {
   const standing = useLoad(() => api("get", "/api/approvals", {}), []);
   const allowed = new Set(
     standing.value?.approvals.filter((each) => each.server === server.name).map(({ tool }) => tool),
@@ -57,7 +60,7 @@ function List({ server, tools }: { server: Server; tools: Tool[] }) {
   return (
     <>
       <ul class="tools">
-        {tools.slice(0, mostShown).map((tool) => (
+        {tools.map((tool) => (
           <li key={tool.name}>
             <div>
               <span class="call-name">{tool.name}</span> {tool.repeatable && <span class="tag">Safe to repeat</span>}
@@ -68,16 +71,19 @@ function List({ server, tools }: { server: Server; tools: Tool[] }) {
                 Always allowed: revoke
               </Button>
             )}
-            {isAdmin.value && <RulePicker server={server} tool={tool.name} unset="Default" />}
+            {isAdmin.value && <RulePicker server={server} tool={tool.name} unset={inherited(server, tool)} />}
             <Button icon={Play} label={`Try ${tool.name}`} onClick={() => openTester(server.name, tool)} />
           </li>
         ))}
       </ul>
-      {tools.length > mostShown && (
-        <p class="hint">Filter to find the other {count(tools.length - mostShown, "tool")}.</p>
-      )}
+      {others && <p class="hint">Filter to find the other {count(others, "tool")}.</p>}
     </>
   );
+}
+
+/** Names the rule that a tool has from a pattern, such as "*" or "read_*". */
+function inherited({ rules }: Server, { name, rule }: Tool): string {
+  return rule && !Object.hasOwn(rules, name) ? `Default (${rule})` : "Default";
 }
 
 function openTester(server: string, tool: Tool) {

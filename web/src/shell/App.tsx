@@ -2,6 +2,7 @@ import { Compass, KeyRound, X } from "lucide-preact";
 import { useEffect } from "preact/hooks";
 import { Link, Route, Switch, useLocation } from "wouter-preact";
 import { signedOut } from "../api/client.ts";
+import { CallsPage } from "../calls/CallsPage.tsx";
 import { ChatPage } from "../chat/ChatPage.tsx";
 import { NewChatPage } from "../chat/NewChatPage.tsx";
 import { toast } from "../state/toasts.ts";
@@ -14,7 +15,6 @@ import { drawerOpen, Page } from "./Page.tsx";
 import { handleShortcut } from "./shortcuts.tsx";
 import { Sidebar } from "./Sidebar.tsx";
 
-const CallsPage = lazy(async () => (await import("../calls/CallsPage.tsx")).CallsPage);
 const CallPage = lazy(async () => (await import("../calls/CallPage.tsx")).CallPage);
 const ServersPage = lazy(async () => (await import("../servers/ServersPage.tsx")).ServersPage);
 const ServerPage = lazy(async () => (await import("../servers/ServerPage.tsx")).ServerPage);

@@ -24,9 +24,12 @@ export function draftOf(id: string): { text: string; attachments: Attachment[] }
   return { text: drafts.value[id]?.text ?? "", attachments: attachments.value[id] ?? [] };
 }
 
+export function newKey(): string {
+  return crypto.getRandomValues(new BigUint64Array(2)).join("-");
+}
+
 export function setText(id: string, text: string) {
-  const key = crypto.getRandomValues(new BigUint64Array(2)).join("-");
-  drafts.value = { ...drafts.value, [id]: { text, key } };
+  drafts.value = { ...drafts.value, [id]: { text, key: newKey() } };
 }
 
 export function setAttachments(id: string, list: Attachment[]) {

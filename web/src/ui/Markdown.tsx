@@ -25,17 +25,18 @@ function Blocks({ text, growing }: Props) {
     held.current = blocks(text, growing ? held.current : []);
     return held.current.map((block, i) => {
       if (block.type === "space" || block.type === "def") return null;
-      return growing && block.type === "code" ? (
+      const last = i === held.current.length - 1;
+      return growing && last && block.type === "code" ? (
         <GrowingCode key={i} block={block as Tokens.Code} />
       ) : (
-        <Block key={i} block={block} />
+        <Block key={i} block={block} keep={!!growing && !last} />
       );
     });
   }, [text, growing]);
 }
 
-function Block({ block }: { block: Token }) {
-  const html = useMemo(() => blockHTML(block), [block.raw, highlighter.value]);
+function Block({ block, keep }: { block: Token; keep: boolean }) {
+  const html = useMemo(() => blockHTML(block, keep), [block.raw, keep, highlighter.value]);
   return <div dangerouslySetInnerHTML={{ __html: html }} />;
 }
 
