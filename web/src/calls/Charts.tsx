@@ -34,7 +34,7 @@ export function Charts({ server, wait }: { server?: string; wait: boolean }) {
         <Segments label="Period" value={period} options={periods} onChange={setPeriod} />
       </div>
       <div class="charts">
-        <Await<Stats> loaded={stats}>
+        <Await loaded={stats}>
           {(all) => {
             const shown = all.servers.filter((each) => each.server && (!server || each.server === server));
             if (!shown.length) return <p class="hint">No calls in this period.</p>;

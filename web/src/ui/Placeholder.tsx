@@ -34,7 +34,13 @@ export function Empty({
 }
 
 /** Shows a value once it is loaded, and until then that it is loading or why it cannot. */
-export function Await<T>({ loaded, children }: { loaded: Loaded<T>; children: (value: T) => ComponentChildren }) {
+export function Await<T>({
+  loaded,
+  children,
+}: {
+  loaded: Loaded<T | undefined>;
+  children: (value: T) => ComponentChildren;
+}) {
   if (loaded.value !== undefined) return <>{children(loaded.value)}</>;
   if (!loaded.fault) return <Skeleton />;
   return (
