@@ -74,7 +74,7 @@ func FuzzAnyReplyCanBeSentBackToAnyModel(f *testing.F) {
 		s.serve(respond(http.StatusOK, "data: "+strings.ReplaceAll(lines, "\n", "\n\ndata: ")+"\n\n"))
 		reply, err := s.begin(api).Request(t.Context(), model.Options{}, nil)
 		if err != nil {
-			asError(t, err)
+			_ = asError(t, err)
 			return
 		}
 		for _, call := range reply.Calls {
