@@ -117,7 +117,8 @@ func (w *world) stream(request object, look func(data string)) (a answer) {
 func (a *answer) read(t *testing.T, events io.Reader, look func(data string)) {
 	var input []byte
 	var last string
-	for lines := bufio.NewScanner(events); lines.Scan(); {
+	lines := bufio.NewScanner(events)
+	for lines.Buffer(nil, 2<<20); lines.Scan(); {
 		data, ok := bytes.CutPrefix(lines.Bytes(), []byte("data: "))
 		if !ok {
 			continue

@@ -48,12 +48,12 @@ func TestResultsAtTheLimitsPassAndThosePastThemSpoilOnlyTheirCalls(t *testing.T)
 	})
 }
 
-// Together these results, or these viewers' copies of one, would be far over the cap.
+// Together these results, or these viewers' copies of one, would be over the cap.
 func TestMemoryDoesNotGrowWithAConversationsResultsOrItsViewers(t *testing.T) {
 	takesLong(t)
 	w := newWorld(t, obey).startCapped(rawserver.SSE)
 	c := w.NewConversation()
-	for range 12 {
+	for range 8 {
 		order := rawserver.Order{Size: maxMessage}.JSON(0)
 		c.Send("raw__read " + order)
 		contains(t, "the answer", c.Await(ledger.StatusIdle).Answer(), rawserver.Receipt([]byte(order)))

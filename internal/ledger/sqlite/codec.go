@@ -20,7 +20,7 @@ import (
 //
 // The call is left empty when it is the stream itself, and the body when all its
 // fields are zero. Of a payload larger than maxInline only the length is here, and
-// the bytes are kept apart, uncopied.
+// the bytes are kept apart, uncopied. So are large attachments: see files.go.
 const maxInline = 32 << 10
 
 var errDamaged = errors.New("a stored event is damaged")
