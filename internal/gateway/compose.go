@@ -9,17 +9,6 @@ import (
 
 func field(name, text string) mcpwire.Member { return mcpwire.Field(name, mcpwire.Quote(text)) }
 
-func array(items []jsontext.Value) jsontext.Value {
-	list := []byte("[")
-	for i, item := range items {
-		if i > 0 {
-			list = append(list, ',')
-		}
-		list = append(list, item...)
-	}
-	return append(list, ']')
-}
-
 // withMeta returns o with one more member in its _meta.
 func withMeta(o mcpwire.Object, name string, value jsontext.Value) mcpwire.Object {
 	return o.With("_meta", mcpwire.Members(o.Get("_meta")).With(name, value).JSON())
@@ -35,7 +24,7 @@ func withNote(reply upstream.Reply, note string) upstream.Reply {
 		reply.Error = failure.With("message", mcpwire.Quote(failure.Text("message")+"\n"+note)).JSON()
 	default:
 		blocks, _ := mcpwire.Elements(reply.Members.Get("content"))
-		reply.Members = reply.Members.With("content", array(append(blocks, mcpwire.Object{field("type", "text"), field("text", note)}.JSON())))
+		reply.Members = reply.Members.With("content", mcpwire.Array(append(blocks, mcpwire.Object{field("type", "text"), field("text", note)}.JSON())...))
 		reply.Result = reply.Members.JSON()
 	}
 	return reply

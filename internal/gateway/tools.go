@@ -138,7 +138,7 @@ func faultsOf(catalog *upstream.Catalog) map[string]*fault.Fault {
 }
 
 func listResult(member string, items []jsontext.Value, unavailable map[string]*fault.Fault) serve.Response {
-	result := mcpwire.Object{mcpwire.Field(member, array(items))}
+	result := mcpwire.Object{mcpwire.Field(member, mcpwire.Array(items...))}
 	if len(unavailable) > 0 {
 		faults, _ := json.Marshal(unavailable, ledger.Lenient, json.Deterministic(true)) // Faults are only strings.
 		result = withMeta(result, metaUnavailable, faults)

@@ -50,23 +50,12 @@ func appendValue(b []byte, value any) []byte {
 		b = append(b, v...)
 	case []jsontext.Value:
 		if len(v) > 0 {
-			b = append(b, array(v...)...)
+			b = append(b, mcpwire.Array(v...)...)
 		}
 	default:
 		panic(fmt.Sprintf("model: %T in a request", value))
 	}
 	return b
-}
-
-func array(values ...jsontext.Value) jsontext.Value {
-	b := []byte{'['}
-	for i, v := range values {
-		if i > 0 {
-			b = append(b, ',')
-		}
-		b = append(b, v...)
-	}
-	return append(b, ']')
 }
 
 // wellFormed replaces half surrogate pairs and stray bytes in raw's strings,

@@ -73,7 +73,7 @@ func (messages) extendBlock(s *stream, b *block, delta mcpwire.Object) {
 		b.native = b.native.With("signature", mcpwire.Quote(b.native.Text("signature")+delta.Text("signature")))
 	case "citations_delta":
 		if citation := delta.Get("citation"); citation != nil {
-			b.native = b.native.With("citations", array(append(elements(b.native.Get("citations")), citation)...))
+			b.native = b.native.With("citations", mcpwire.Array(append(elements(b.native.Get("citations")), citation)...))
 		}
 	case "compaction_delta":
 		for _, m := range delta.Without("type") {

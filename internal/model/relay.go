@@ -35,7 +35,7 @@ func (s *stream) streams(b *block) bool {
 	if s.firstText = b; b.native.Text("type") != "text" {
 		lead = nil // Only the Messages API has blocks that its callers can read.
 	}
-	s.relay.OnLead(wellFormed(array(messages{}.items(lead)...)))
+	s.relay.OnLead(wellFormed(mcpwire.Array(messages{}.items(lead)...)))
 	return true
 }
 

@@ -30,7 +30,7 @@ func (d responses) input(b *body, answers []answer, said []piece) {
 		text, files := a.split()
 		output := mcpwire.Quote(text)
 		if len(files) > 0 {
-			output = array(mapped(slices.Insert(files, 0, piece{text: text}), d.piece)...)
+			output = mcpwire.Array(mapped(slices.Insert(files, 0, piece{text: text}), d.piece)...)
 		}
 		b.add(object("type", "function_call_output", "call_id", a.id, "output", output))
 	}
@@ -71,7 +71,7 @@ func (responses) settings(s settings) jsontext.Value {
 		reasoning = object("effort", effort, "summary", "auto")
 	}
 	return object("max_output_tokens", s.limit(), "reasoning", reasoning, "tool_choice", s.choice(),
-		"store", off, "include", array(mcpwire.Quote("reasoning.encrypted_content")), "stream", true)
+		"store", off, "include", mcpwire.Array(mcpwire.Quote("reasoning.encrypted_content")), "stream", true)
 }
 
 func (responses) translate(params mcpwire.Object) mcpwire.Object {
