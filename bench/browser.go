@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,7 +19,7 @@ func timeBrowser(r *rig) {
 	r.use(deskServer, catalogServer)
 	long := r.copyOfLong()
 	call := ask(r, contract.StartCall, contract.NewCall{Server: deskServer, Tool: documentTool, Arguments: []byte(documentArguments(r.result))}).ID
-	cmd := exec.Command("node", filepath.Join("web", "bench", "measure.ts"), "--rounds", text(min(r.repeats, 5)), "--long", long,
+	cmd := exec.Command("node", filepath.Join("web", "bench", "measure.ts"), "--rounds", fmt.Sprint(min(r.repeats, 5)), "--long", long,
 		"--stream", string(newOrder("talk", 1000*min(r.repeats, 5))), "--server", catalogServer, "--call", r.reach(call, ledger.Answered), "--search", "invoice ord")
 	var output bytes.Buffer
 	cmd.Dir, cmd.Stdout = harness.Root(r), &output

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"net/http"
 	"os/exec"
@@ -116,8 +115,6 @@ func (r *rig) run(line, want string, values ...string) string {
 	}
 	return stdout.String()
 }
-
-func text(value any) string { return fmt.Sprint(value) }
 
 // readUntil returns the output of a running command once it holds want.
 func (r *rig) readUntil(cmd *exec.Cmd, output io.Reader, want string) string {

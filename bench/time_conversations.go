@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -110,19 +111,19 @@ func timeWriting(r *rig, id string) {
 	o, file := newOrder("say", 0), ledger.Attachment{Name: "notes.txt", MediaType: "text/plain", Data: []byte(document(10 << 10))}
 	sent := timed(r, "", contract.SendMessage.At(id), contract.NewMessage{Text: string(o), Attachments: []ledger.Attachment{file}}).Seq
 	r.await(id, sent, o)
-	r.want(bytes.Equal(download(r, "", contract.ReadAttachment.At(id, text(sent), "0"), none{}), file.Data))
+	r.want(bytes.Equal(download(r, "", contract.ReadAttachment.At(id, fmt.Sprint(sent), "0"), none{}), file.Data))
 
 	o = newOrder("say", 0)
 	var answer ledger.Seq
 	r.time(r.covers(contract.EditMessage.Operation, "and its turn"), func() {
-		answer = r.await(id, ask(r, contract.EditMessage.At(id, text(sent)), contract.NewMessage{Text: string(o)}).Seq, o)
+		answer = r.await(id, ask(r, contract.EditMessage.At(id, fmt.Sprint(sent)), contract.NewMessage{Text: string(o)}).Seq, o)
 	})
 	last := r.lastSeq(id)
 	r.time(r.covers(contract.RegenerateMessage.Operation, "and its turn"), func() {
-		ask(r, contract.RegenerateMessage.At(id, text(answer)), none{})
+		ask(r, contract.RegenerateMessage.At(id, fmt.Sprint(answer)), none{})
 		r.await(id, last, o)
 	})
-	timed(r, "", contract.SelectMessage.At(id, text(sent)), none{})
+	timed(r, "", contract.SelectMessage.At(id, fmt.Sprint(sent)), none{})
 	r.want(ask(r, contract.ReadConversation.At(id), contract.PageQuery{Last: 2}).Messages[0].Seq == sent)
 
 	_, o = r.hang(id)

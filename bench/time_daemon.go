@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -44,6 +45,8 @@ func timeStart(r *rig, with string) {
 
 // timeResuming runs from the start of the process until a viewer has the turn's end.
 func timeResuming(r *rig, id, which string) {
+	r.turn(id, newOrder("say", 0))
+	ask(r, contract.ListConversations, contract.ConversationQuery{}) // This moves the history from the journal into the database.
 	sent, o := r.hang(id)
 	r.d.Kill()
 	r.time("after `kill -9`, start and finish a turn "+which, func() {
@@ -76,6 +79,6 @@ func timeDaemon(r *rig) {
 	r.run("token revoke ID", "", token)
 	r.want(len(ask(r, contract.ListTokens, none{}).Tokens) == 0)
 	r.run("token", r.d.Token)
-	r.run("status", text(r.d.PID()))
+	r.run("status", fmt.Sprint(r.d.PID()))
 	r.run("", "#login=")
 }

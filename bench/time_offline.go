@@ -41,7 +41,7 @@ func timeDemo(r *rig) {
 func timeInstalling(r *rig) {
 	servers := harness.Object{}
 	for n := range 1 + r.tools/100 {
-		servers[fmt.Sprint("server", n)] = harness.Object{"command": self(r.scope), "args": []string{"server", "--tools", text(n)}}
+		servers[fmt.Sprint("server", n)] = harness.Object{"command": self(r.scope), "args": []string{"server", "--tools", fmt.Sprint(n)}}
 	}
 	client, config := filepath.Join(r.d.Home, ".cursor", "mcp.json"), writeJSON(r.scope, harness.Object{})
 	r.must(os.MkdirAll(filepath.Dir(client), 0o700))
@@ -75,5 +75,5 @@ func timeDiagnosis(r *rig) {
 	r.must(os.WriteFile(filepath.Join(dir, "mcp.log"), log, 0o600))
 	r.run("probe report FILE", fmt.Sprint(r.tools, " calls arrived"), capture)
 	r.run("probe misbehaviours", "stdout-noise")
-	r.run("explain FOLDER", text(r.tools), dir)
+	r.run("explain FOLDER", fmt.Sprint(r.tools), dir)
 }

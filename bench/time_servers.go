@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
@@ -18,7 +19,7 @@ func timeTools(r *rig) {
 	r.want(len(tools) == r.tools)
 	last := tools[len(tools)-1].Name
 	r.want(timed(r, "that match a name", contract.ListTools.At(catalogServer), contract.ToolQuery{Match: last}).Tools[0].Name == last)
-	r.run("servers", text(r.tools))
+	r.run("servers", fmt.Sprint(r.tools))
 	r.run("tools", last)
 	r.run("tools SERVER TOOL", "inputSchema", catalogServer, last)
 	r.run("__complete call SERVER TYPED, which is Tab in a shell", last, catalogServer, last[:len(last)-1])
