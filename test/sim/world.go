@@ -84,8 +84,9 @@ func (w *world) cast() {
 			w.background(name+"'s viewer", c.newViewer().follow)
 		}
 	}
-	w.background("Ada", func() { w.attend("Ada") })
-	w.background("Bob", func() { w.attend("Bob") })
+	for _, name := range []string{"Approver 1", "Approver 2"} {
+		w.background(name, func() { w.attend(name) })
+	}
 	w.stories(w.loneCalls, 3, "a caller", w.callAlone)
 	w.stories(w.stops, 2, "a cancel button", w.cancelSomeCall)
 	w.stories(w.serverDeaths, 2, "a server's death", w.killServer)
