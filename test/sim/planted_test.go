@@ -102,24 +102,24 @@ var plantedFaults = []planted{
 // for as long as the daemon and the world take the same steps, and is searched on from.
 var foundFaults = []planted{
 	{
-		name: "drop an answer when the store fails", file: "dispatch/run.go", breaks: trueState, seed: 1,
+		name: "drop an answer when the store fails", file: "dispatch/run.go", breaks: trueState, seed: 149,
 		old: `!c.d.mayPass(err) || tries >= maxHeld`,
 		new: `!c.d.mayPass(err) || tries >= 1`,
 	},
 	{
-		name: "strand a call when the store fails", file: "dispatch/run.go", breaks: trueState, seed: 1,
+		name: "strand a call when the store fails", file: "dispatch/run.go", breaks: trueState, seed: 1800,
 		old: `if c.d.mayPass(c.err) {`,
 		new: `if false {`,
 	},
 	{
-		name: "blame the client when a question meets a full disk", file: "dispatch/input.go", breaks: fairBlame, seed: 1,
+		name: "blame the client when a question meets a full disk", file: "dispatch/input.go", breaks: fairBlame, seed: 762,
 		old: `err == nil || errors.Is(err, errCallEnded)`,
 		new: `true`,
 	},
 	{
-		name: "miss a cancellation as a call resumes", file: "dispatch/find.go", breaks: trueState, seed: 1,
-		old: `c.d.running(c.id); running != nil &&`,
-		new: `c.d.running(c.id); running == c &&`,
+		name: "leave a cancelled call running", file: "dispatch/find.go", breaks: trueState, seed: 798,
+		old: `running.stop(reason)`,
+		new: ``,
 	},
 	{
 		name: "acknowledge a cancellation before it is recorded", file: "dispatch/find.go", breaks: recordedFirst, seed: 1,
@@ -127,7 +127,7 @@ var foundFaults = []planted{
 		new: `	go c.cancelOnRecord(ctx, reason); return nil`,
 	},
 	{
-		name: "never exit after a stop on a full disk", file: "turn/calls.go", breaks: trueState, seed: 1,
+		name: "never exit after a stop on a full disk", file: "turn/calls.go", breaks: trueState, seed: 34420,
 		old: `awaitAll(ctx, calls)`,
 		new: `awaitAll(context.Background(), calls)`,
 	},
