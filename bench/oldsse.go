@@ -57,7 +57,7 @@ func (s *sseServer) stream(w http.ResponseWriter, r *http.Request) {
 func dialSSE(s *scope, d *harness.Daemon, path string) link {
 	request := d.NewRequest(http.MethodGet, path, nil)
 	request.Header.Set("Accept", "text/event-stream")
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // The scope does.
+	response, err := http.DefaultClient.Do(request)
 	s.must(err)
 	s.Cleanup(func() { _ = response.Body.Close() })
 	data := &dataLines{in: bufio.NewReaderSize(response.Body, largestLine)}
