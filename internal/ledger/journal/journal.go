@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -195,8 +196,9 @@ func (j *Journal) Read(generation int64) (records [][]byte, torn bool, err error
 		return len(data) >= headerSize && binary.LittleEndian.Uint32(data[4:]) == uint32(generation)
 	}
 	// A file mostly holds only megabytes of older generations, which its start shows.
-	file, data := j.files[generation%2], make([]byte, headerSize)
-	if _, err = file.ReadAt(data, 0); err == nil && current(data) {
+	file := j.files[generation%2]
+	data, err := io.ReadAll(io.NewSectionReader(file, 0, headerSize))
+	if err == nil && current(data) {
 		data, err = os.ReadFile(file.Name())
 	}
 	if err != nil {
