@@ -2,6 +2,7 @@ package upkeep
 
 import (
 	"bufio"
+	"bytes"
 	"compress/gzip"
 	"context"
 	"encoding/base64"
@@ -191,6 +192,7 @@ func open(r io.Reader) (*bufio.Scanner, error) {
 	}
 	lines := bufio.NewScanner(unzipped)
 	lines.Buffer(make([]byte, 64<<10), maxLine)
+	lines.Split(splitLines())
 	var h header
 	switch {
 	case !lines.Scan() || json.Unmarshal(lines.Bytes(), &h) != nil || h.Format == 0:
@@ -199,6 +201,20 @@ func open(r io.Reader) (*bufio.Scanner, error) {
 		return nil, badBackup("this backup has format %d, and this version of Waybill reads format %d", h.Format, format).WithRemedy("use the version that wrote it, or a later one")
 	}
 	return lines, nil
+}
+
+// splitLines is bufio.ScanLines, but looks at each byte once. That one starts again
+// after every read, which takes seconds for the line of a large payload.
+func splitLines() bufio.SplitFunc {
+	seen := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[seen:], '\n') < 0 {
+			seen = len(data)
+			return 0, nil, nil
+		}
+		seen = 0
+		return bufio.ScanLines(data, atEOF)
+	}
 }
 
 func damaged(err error) error {
