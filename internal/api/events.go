@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"waybill/internal/contract"
 	"waybill/internal/fault"
 	"waybill/internal/ledger"
@@ -78,7 +76,7 @@ func (t *tail) next(ctx context.Context) (batch []ledger.Event, err error) {
 		if err != nil {
 			return nil, err
 		}
-		batch, size, t.after = append(batch, e), size+len(e.Payload), e.Seq
+		batch, size, t.after = append(batch, e), size+bulkSize(e), e.Seq
 		if t.behind = len(batch) == batchEvents || size >= batchBytes; t.behind {
 			break
 		}
@@ -155,8 +153,7 @@ func frame(events []ledger.Event) (mcpwire.Pieces, error) {
 	var text []byte
 	var shelf mcpwire.Shelf
 	for _, e := range events {
-		e.Payload = shelf.Hold(e.Payload)
-		data, err := json.Marshal(e, ledger.Lenient)
+		data, err := marshalEvent(e, &shelf)
 		if err != nil {
 			return nil, err
 		}

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"waybill/internal/contract"
@@ -52,8 +51,7 @@ func writeExport(w io.Writer, events iter.Seq2[ledger.Event, error]) error {
 			return err
 		}
 		var shelf mcpwire.Shelf
-		e.Payload = shelf.Hold(e.Payload)
-		text, err := json.Marshal(e, ledger.Lenient)
+		text, err := marshalEvent(e, &shelf)
 		if err != nil {
 			return err
 		}

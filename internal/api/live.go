@@ -131,9 +131,7 @@ func (v *viewer) sendBatch(ctx context.Context, events *tail) error {
 		return err
 	}
 	for i, e := range batch {
-		if e.Call == "" || len(e.Payload) > contract.MaxInlinePayload {
-			batch[i].Payload = nil
-		}
+		batch[i] = withoutBulk(e)
 	}
 	return v.send(ctx, contract.LiveUpdate{Conversation: events.conversation, Events: batch, LastEventID: batch[len(batch)-1].ID()})
 }

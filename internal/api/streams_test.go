@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"slices"
@@ -19,7 +20,7 @@ import (
 // untilTurnEnds returns the events of a stream as "id data".
 func (r *rig) untilTurnEnds(response *http.Response) (events []string) {
 	r.Helper()
-	for e, err := range sse.Read(response.Body, nil) {
+	for e, err := range sse.Read(response.Body, &sse.ReadConfig{MaxEventSize: 1 << 20}) {
 		r.must(err)
 		if events = append(events, e.LastEventID+" "+e.Data); strings.Contains(e.Data, `"type":"turn_ended"`) {
 			break
@@ -121,6 +122,23 @@ func TestLiveConnectionFollowsOneConversationFromItsCursor(t *testing.T) {
 	equal(t, "the fault", tab.until(func(u contract.LiveUpdate) bool { return u.Fault != nil }).Fault.Code, "cursor-lost")
 	do(r, contract.EraseConversation.At(id), none{})
 	tab.until(func(u contract.LiveUpdate) bool { return slices.Contains(u.Erased, id) })
+}
+
+func TestAnAttachmentIsWholeInStreamsAndExportsAndLeftOutForTabs(t *testing.T) {
+	r := newRig(t)
+	id, data := do(r, contract.CreateConversation, contract.NewConversation{}).ID, strings.Repeat("crate ", 100_000)
+	do(r, contract.SendMessage.At(id), contract.NewMessage{Attachments: []ledger.Attachment{{Name: "a.txt", MediaType: "text/plain", Data: []byte(data)}}})
+	tab := r.openTab()
+	tab.request(contract.LiveRequest{Conversation: id})
+	message := tab.until(func(u contract.LiveUpdate) bool { return u.Events != nil }).Events[1].Body.(*ledger.MessageReceived)
+	equal(t, "the tab's attachment", fmt.Sprint(message.Attachments), "[{a.txt text/plain []}]")
+
+	r.settled(id)
+	whole := `"data":"` + base64.StdEncoding.EncodeToString([]byte(data)) + `"`
+	viewer := r.open("GET /api/conversations/"+id+"/events", "")
+	defer viewer.Body.Close()
+	equal(t, "its presence in the stream", strings.Contains(r.untilTurnEnds(viewer)[1], whole), true)
+	equal(t, "its presence in the export", strings.Contains(r.fetch("GET /api/conversations/"+id+"/export", "").body, whole), true)
 }
 
 func TestLiveConnectionTellsOfEveryList(t *testing.T) {

@@ -79,7 +79,7 @@ type LiveUpdate struct {
 	Servers []Server      `json:"servers,omitzero"`
 	Daemon  *Daemon       `json:"daemon,omitzero"`
 	// Events are the next ones of Conversation, without gaps. Only the events of
-	// calls keep their payloads, and only up to 64 KiB.
+	// calls keep their payloads, and only up to 64 KiB. Attachments have no data.
 	Conversation string         `json:"conversation,omitempty"`
 	Events       []ledger.Event `json:"events,omitempty"`
 	// LastEventID is the id of the last of Events.
