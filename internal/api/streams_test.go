@@ -126,7 +126,7 @@ func TestLiveConnectionFollowsOneConversationFromItsCursor(t *testing.T) {
 
 func TestAnAttachmentIsWholeInStreamsAndExportsAndLeftOutForTabs(t *testing.T) {
 	r := newRig(t)
-	id, data := do(r, contract.CreateConversation, contract.NewConversation{}).ID, strings.Repeat("crate ", 100_000)
+	id, data := do(r, contract.CreateConversation, contract.NewConversation{}).ID, strings.Repeat("crate ", 50_000)
 	do(r, contract.SendMessage.At(id), contract.NewMessage{Attachments: []ledger.Attachment{{Name: "a.txt", MediaType: "text/plain", Data: []byte(data)}}})
 	tab := r.openTab()
 	tab.request(contract.LiveRequest{Conversation: id})
