@@ -19,6 +19,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -33,6 +34,8 @@ const (
 	maxKept = 16 << 20
 	// syncDelay leaves half of the promised 100 ms for the flush itself.
 	syncDelay = 50 * time.Millisecond
+	// maxGather keeps a steady stream of records from putting off a flush.
+	maxGather = 8
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -55,6 +58,7 @@ type Journal struct {
 	written int64 // records so far
 	synced  int64 // how many of those are on disk
 	syncing bool
+	callers int // of Sync, at present
 	timer   *time.Timer
 	// err is a failed flush. After one, nothing can be known about the files.
 	err error
@@ -163,6 +167,8 @@ func (j *Journal) markWritten() error {
 func (j *Journal) Sync() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	j.callers++
+	defer func() { j.callers-- }()
 	for target := j.written; j.synced < target && j.err == nil; {
 		if j.syncing {
 			j.flushed.Wait()
@@ -175,8 +181,10 @@ func (j *Journal) Sync() error {
 
 // flush is called with mu held, and releases it while it waits for the disk.
 func (j *Journal) flush() {
+	j.syncing = true
+	j.gather()
 	written, dirty := j.written, j.dirty
-	j.syncing, j.dirty = true, [2]bool{}
+	j.dirty = [2]bool{}
 	j.mu.Unlock()
 	var err error
 	for i, file := range j.files {
@@ -187,6 +195,17 @@ func (j *Journal) flush() {
 	j.mu.Lock()
 	j.syncing, j.synced, j.err = false, written, err
 	j.flushed.Broadcast()
+}
+
+// gather lets writers that are ready to run get their records into the coming flush,
+// which costs as much CPU time as a whole call. It waits for none that is not.
+func (j *Journal) gather() {
+	for rounds, before := 0, int64(-1); j.callers > 2 && j.written != before && rounds < maxGather; rounds++ {
+		before = j.written
+		j.mu.Unlock()
+		runtime.Gosched()
+		j.mu.Lock()
+	}
 }
 
 // Read returns the whole records of a generation. If the last one was cut short,
