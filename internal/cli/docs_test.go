@@ -39,6 +39,7 @@ func TestEveryCommandAndFlagInTheManualsExamplesExists(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
 	root, count := rootCommand(new(app)), 0
 	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
 	for _, page := range append(pages, "../../README.md") {
 		for _, match := range example.FindAllStringSubmatch(readPage(t, page), -1) {
 			ours, _, _ := strings.Cut(match[1], " -- ")
