@@ -10,50 +10,16 @@ import (
 	"waybill/internal/upstream"
 )
 
-// An optional is a member that may be left out, but not be of another kind.
-type optional struct {
-	name string
-	kind jsontext.Kind // 't' stands for false too
-}
-
-var (
-	toolMembers = []optional{
-		{"title", '"'}, {"description", '"'}, {"annotations", '{'}, {"outputSchema", '{'}, {"execution", '{'}, {"icons", '['}, {"_meta", '{'},
-	}
-	// itemMembers are those of prompts, resources and templates.
-	itemMembers = []optional{
-		{"title", '"'}, {"description", '"'}, {"mimeType", '"'}, {"size", '0'}, {"arguments", '['}, {"annotations", '{'}, {"icons", '['}, {"_meta", '{'},
-	}
-	schemaMembers = []optional{{"properties", '{'}, {"required", '['}}
-	// toolParts are the members of a tool that have standard members of their own.
-	toolParts = map[string][]optional{
-		"annotations":  {{"title", '"'}, {"readOnlyHint", 't'}, {"destructiveHint", 't'}, {"idempotentHint", 't'}, {"openWorldHint", 't'}},
-		"execution":    {{"taskSupport", '"'}},
-		"inputSchema":  schemaMembers,
-		"outputSchema": schemaMembers,
-	}
-)
-
-// withoutMisfits drops the members that are of the wrong kind, most often null.
-func withoutMisfits(o mcpwire.Object, members []optional) (_ mcpwire.Object, changed bool) {
-	for _, m := range members {
-		if value := o.Get(m.name); value != nil && value.Kind() != m.kind && (value.Kind() != 'f' || m.kind != 't') {
-			o, changed = o.Without(m.name), true
-		}
-	}
-	return o, changed
-}
-
 // mended returns a tool's definition in a form that SDKs take. They refuse a whole
 // list, with the tools of every other server, for one that is not.
 func mended(definition mcpwire.Object, legacy bool) (_ mcpwire.Object, changed bool) {
 	definition, changed = withoutMisfits(definition, toolMembers)
 	for name, members := range toolParts {
 		part, misfit := withoutMisfits(mcpwire.Members(definition.Get(name)), members)
-		switch isObject := part.Text("type") == "object"; {
-		case name == "inputSchema" && !isObject:
+		switch ofObjects := part.Text("type") == "object"; {
+		case name == "inputSchema" && !ofObjects:
 			part, misfit = part.With("type", jsontext.Value(`"object"`)), true
-		case name == "outputSchema" && !isObject && legacy && definition.Get(name) != nil:
+		case name == "outputSchema" && !ofObjects && legacy && definition.Get(name) != nil:
 			definition, changed = definition.Without(name), true
 			continue
 		}
@@ -87,6 +53,16 @@ func speltOut(raw jsontext.Value) (properties mcpwire.Object, changed bool) {
 // asked for by, and so is of no use.
 func mendedItem(raw jsontext.Value, capability string) mcpwire.Object {
 	item, _ := withoutMisfits(mcpwire.Members(raw), itemMembers)
+	if annotations, misfit := withoutMisfits(mcpwire.Members(item.Get("annotations")), itemAnnotations); misfit {
+		item = item.With("annotations", annotations.JSON())
+	}
+	if arguments, _ := mcpwire.Elements(item.Get("arguments")); arguments != nil {
+		for i, raw := range arguments {
+			argument, _ := withoutMisfits(mcpwire.Members(raw), argumentMembers)
+			arguments[i] = argument.JSON()
+		}
+		item = item.With("arguments", mcpwire.Array(arguments...))
+	}
 	key := item.Text("name")
 	if capability == "resources" {
 		key = cmp.Or(item.Text("uri"), item.Text("uriTemplate"))

@@ -44,6 +44,17 @@ func TestOneBadPromptOrResourceDoesNotSpoilAMergedList(t *testing.T) {
 	has(t, c.list("resources/list"), `"resources":[{"uri":"x:y","own":null,"name":"x:y"}]`)
 }
 
+func TestAMisfitDeepInsideAnItemDoesNotSpoilItsList(t *testing.T) {
+	t.Parallel()
+	const good = `"icons":[{"src":"x:y","sizes":["any"],"theme":"dark"}],"execution":{"taskSupport":"optional"},"inputSchema":{"type":"object","required":["n"]}`
+	c := withSloppyServer(t, `"tools":[{"name":"a","icons":[{"url":"x:y"}],"execution":{"taskSupport":"maybe"},"inputSchema":{"type":"object","required":[1]}},{"name":"b",`+good+`}],`+
+		`"prompts":[{"name":"p","arguments":[{"name":"n","description":null,"required":true}]}],`+
+		`"resources":[{"name":"r","uri":"x:y","annotations":{"audience":["user"],"priority":5,"lastModified":"2026-01-02T03:04:05"}}]`).connect(legacy, "/mcp", "app", `{}`)
+	has(t, c.list("tools/list"), `{"name":"s__a","execution":{},"inputSchema":{"type":"object"}}`, good)
+	has(t, c.list("prompts/list"), `{"name":"s__p","arguments":[{"name":"n","required":true}]}`)
+	has(t, c.list("resources/list"), `"annotations":{"audience":["user"]}}`)
+}
+
 func TestAReplyThatAnSDKWouldDropBecomesAnError(t *testing.T) {
 	t.Parallel()
 	c := withSloppyServer(t, `"tools":[{"name":"a"}]`).connect(legacy, "/mcp", "app", `{}`)
