@@ -139,9 +139,10 @@ func (a *adapter) adaptKeyword(m mcpwire.Member, path string, depth int) jsontex
 		}
 	case "required":
 		var names []string
+		seen := map[string]bool{}
 		for _, name := range as[[]string](m.Value) {
-			if name = safeProperty(name); !slices.Contains(names, name) {
-				names = append(names, name)
+			if name = safeProperty(name); !seen[name] {
+				names, seen[name] = append(names, name), true
 			}
 		}
 		return encode(names)
