@@ -94,7 +94,8 @@ func (c *Client) question(m Message, via *exchange) {
 }
 
 // askCauses returns a hook that puts a question to the first of its possible causes.
-// If that one ends meanwhile, the question may still be holding up the next.
+// If that one ends meanwhile, the question may still be holding up the next. If all
+// are answered meanwhile, it was not theirs, and goes to the connection's own hook.
 func (c *Client) askCauses(causes []*exchange) AskFunc {
 	return func(ctx context.Context, key, method string, params Object) (jsontext.Value, error) {
 		for _, x := range causes {
@@ -111,8 +112,17 @@ func (c *Client) askCauses(causes []*exchange) AskFunc {
 				return result, err
 			}
 		}
+		if c.options.Ask != nil && ctx.Err() == nil && !c.anyFailed(causes) {
+			return c.options.Ask(ctx, key, method, params)
+		}
 		return nil, errors.New("the call ended before the question was answered")
 	}
+}
+
+func (c *Client) anyFailed(exchanges []*exchange) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.ContainsFunc(exchanges, func(x *exchange) bool { return x.err != nil })
 }
 
 // withdraw ends the question with this id, and reports whether it was still open.

@@ -96,6 +96,27 @@ func TestAPrivateServerIsItsClientsAlone(t *testing.T) {
 	equal(t, "pid after Close", own.Status().PID, 0)
 }
 
+var asksInPassing = define("asks in passing", func(_ *puppet, m mcpwire.Message) bool {
+	return m.Method == "tools/call" && say(`{"jsonrpc":"2.0","id":"r","method":"roots/list"}`+"\n", said(m, "done"))
+})
+
+func TestAPrivateServersQuestionOutlivesACallThatItOnlyCoincidedWith(t *testing.T) {
+	t.Parallel()
+	p, asked := poolOf(t, scripted(t, asksInPassing)), make(chan string, 1)
+	own := must(p.Private("s", jsontext.Value(`{"roots":{}}`), func(_ context.Context, _, method string, _ mcpwire.Object) (jsontext.Value, error) {
+		asked <- method
+		return jsontext.Value(`{"roots":[]}`), nil
+	}))
+	defer own.Close()
+	r := toolCall("echo", `{}`)
+	r.Ask = func(ctx context.Context, _, _ string, _ mcpwire.Object) (jsontext.Value, error) {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	equal(t, "the result", textOf(must(own.Request(t.Context(), r))), "done")
+	equal(t, "asked after the call", receive(t, asked), "roots/list")
+}
+
 func TestOnlyAddressesOnTheInternetArePublic(t *testing.T) {
 	for want, addresses := range map[bool][]string{
 		true: {"93.184.215.14", "172.32.0.1", "2606:2800:21f::1", "::ffff:93.184.215.14", "64:ff9b::5db8:d70e"},
