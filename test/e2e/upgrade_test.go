@@ -112,6 +112,9 @@ func TestKeepALedger(t *testing.T) {
 	finished := w.Ask("crm__read {\"size\":100000}\ncrm__echo {\"n\":9007199254740993}")
 	w.API(http.MethodPost, "/api/calls/"+finished.AwaitCall(ledger.AwaitingApproval).ID+"/decision", object{"allow": true, "always": true}, nil)
 	finished.Await(ledger.StatusIdle)
+	file := object{"name": "notes.txt", "mediaType": "text/plain", "data": []byte(strings.Repeat("A large attachment is stored apart.\n", 1000))}
+	w.API(http.MethodPost, finished.Path()+"/messages", object{"text": "Keep this.", "attachments": []object{file}}, nil)
+	finished.Await(ledger.StatusIdle)
 	waiting, writing := w.Ask("crm__count {}"), w.Ask(`crm__write {"hold":"never"}`)
 	waiting.AwaitCall(ledger.AwaitingApproval)
 	writing.AwaitCall(ledger.Sent)
