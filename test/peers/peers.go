@@ -7,16 +7,16 @@ package peers
 import (
 	"os"
 	"path/filepath"
-	"runtime"
 	"testing"
+
+	"waybill/test/harness"
 )
 
 // Path returns the absolute path of a file, given relative to this folder. The test
 // fails if it is missing.
 func Path(t testing.TB, relative string) string {
 	t.Helper()
-	_, here, _, _ := runtime.Caller(0)
-	path := filepath.Join(filepath.Dir(here), relative)
+	path := filepath.Join(harness.Root(t), "test", "peers", relative)
 	if _, err := os.Stat(path); err != nil {
 		t.Fatalf("%v: run test/peers/install", err)
 	}

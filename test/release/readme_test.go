@@ -55,11 +55,13 @@ func TestFromAnArchive(t *testing.T) {
 func TestFromAClone(t *testing.T) {
 	clone, u := t.TempDir(), newUser(t)
 	u.run(clone, "git clone --quiet 'file://"+harness.Root(t)+"' .", "")
-	// Only the caches are borrowed, which spares fetching and compiling the dependencies again.
-	caches, err := exec.Command("go", "env", "GOCACHE", "GOMODCACHE").Output()
-	must(t, err)
-	build, modules, _ := strings.Cut(strings.TrimSpace(string(caches)), "\n")
-	u.env = append(u.env, "GOCACHE="+build, "GOMODCACHE="+modules, "GOBIN="+u.bin)
+	// Only the caches and their keys are borrowed, which spares fetching and compiling the dependencies again.
+	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOFLAGS", "CGO_ENABLED"} {
+		value, err := exec.Command("go", "env", name).Output()
+		must(t, err)
+		u.env = append(u.env, name+"="+strings.TrimSpace(string(value)))
+	}
+	u.env = append(u.env, "GOBIN="+u.bin)
 	readme := read(t, clone, "README.md")
 	for _, command := range commands(t, readme, "go install") {
 		u.run(clone, command, "")
