@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"os"
-	"runtime"
 	"runtime/debug"
 )
 
@@ -17,11 +16,6 @@ func TuneProcess() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50)
 		ballast = make([]byte, 12<<20)
-	}
-	// A goroutine that waits for the disk keeps its turn at a core, and under a load of
-	// writes one always does. Without a spare, that core would stand idle.
-	if os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
 	}
 	unmapStartup()
 	go trim()

@@ -126,7 +126,9 @@ func (s *Store) writeGroup() {
 			s.journal.Add(c.out, c.large...)
 		}
 	}
-	s.group, s.waiting = group, later
+	if s.group, s.waiting = group, later; len(group) >= crowd {
+		wantSpare()
+	}
 	err, before := s.journal.Write(), s.open.size
 	for _, c := range group {
 		if c.err = err; err == nil {
