@@ -75,5 +75,8 @@ func timeDiagnosis(r *rig) {
 	r.must(os.WriteFile(filepath.Join(dir, "mcp.log"), log, 0o600))
 	r.run("probe report FILE", fmt.Sprint(r.tools, " calls arrived"), capture)
 	r.run("probe misbehaviours", "stdout-noise")
-	r.run("explain FOLDER", fmt.Sprint(r.tools), dir)
+	// With a daemon to ask, explain would add whichever of its calls fall in the log's time.
+	defer func(env []string) { r.d.Env = env }(r.d.Env)
+	r.d.Env = harness.Environ(r.TempDir())
+	r.run("explain FOLDER", fmt.Sprintf("%d calls: %[1]d answered.", r.tools), dir)
 }
